@@ -1,0 +1,84 @@
+#pragma once
+
+#include <coroutine>
+#include <exception>
+#include <optional>
+#include <utility>
+
+namespace idemproxy {
+
+namespace task_detail {
+
+template <class Value>
+struct Returned {
+  std::optional<Value> value;
+  void return_value(Value&& returned) { value.emplace(std::move(returned)); }
+  void return_value(const Value& returned) { value.emplace(returned); }
+  Value take() { return std::move(*value); }
+};
+
+template <>
+struct Returned<void> {
+  void return_void() {}
+  void take() {}
+};
+
+}  // namespace task_detail
+
+/// A coroutine that starts at once and runs on its creator's thread. Destroying it cancels it where it waits.
+///
+/// g++ 12 mishandles temporaries in a statement that has `co_await`: put no lambda, aggregate braces or `?:` there,
+/// and keep `co_await` out of `&&` and `||`.
+template <class Value = void>
+class [[nodiscard]] Task {
+ public:
+  struct promise_type : task_detail::Returned<Value> {
+    std::coroutine_handle<> awaiting = std::noop_coroutine();
+    std::exception_ptr failure;
+
+    struct ResumeAwaiting : std::suspend_always {
+      std::coroutine_handle<> await_suspend(std::coroutine_handle<promise_type> self) noexcept {
+        return self.promise().awaiting;
+      }
+    };
+
+    Task get_return_object() { return Task(std::coroutine_handle<promise_type>::from_promise(*this)); }
+    std::suspend_never initial_suspend() noexcept { return {}; }
+    ResumeAwaiting final_suspend() noexcept { return {}; }
+    void unhandled_exception() { failure = std::current_exception(); }
+  };
+
+  Task() = default;
+  Task(Task&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
+  Task& operator=(Task&& other) noexcept {
+    Task replaced(std::move(other));
+    std::swap(handle_, replaced.handle_);
+    return *this;
+  }
+  ~Task() {
+    if (handle_) handle_.destroy();
+  }
+
+  bool done() const { return !handle_ || handle_.done(); }
+
+  /// Once, after `done()`.
+  Value result() {
+    if (handle_.promise().failure) std::rethrow_exception(handle_.promise().failure);
+    return handle_.promise().take();
+  }
+
+  struct Awaiter {
+    Task* task;
+    bool await_ready() const { return task->done(); }
+    void await_suspend(std::coroutine_handle<> awaiting) { task->handle_.promise().awaiting = awaiting; }
+    Value await_resume() { return task->result(); }
+  };
+  Awaiter operator co_await() { return {this}; }
+
+ private:
+  explicit Task(std::coroutine_handle<promise_type> handle) : handle_(handle) {}
+
+  std::coroutine_handle<promise_type> handle_;
+};
+
+}  // namespace idemproxy

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "idemproxy/core/fingerprint.hpp"
+#include "idemproxy/core/id.hpp"
+#include "idemproxy/core/outcome.hpp"
+#include "idemproxy/core/time.hpp"
+
+namespace idemproxy {
+
+// The numbers of these enums are stored.
+
+enum class State : std::uint8_t { in_progress = 0, unknown = 1, completed = 2 };
+
+/// Why a record is unknown, or that a verdict completed it.
+enum class Cause : std::uint8_t {
+  none = 0,
+  lease_expired = 1,
+  upstream_failed = 2,
+  upstream_timeout = 3,
+  upstream_status = 4,
+  shutdown = 5,
+  verdict = 6,
+};
+
+/// Where a completed record's response is. Large ones, and those that expire before their record, are kept apart.
+enum class Keeping : std::uint8_t { none = 0, inside = 1, apart = 2 };
+
+std::string_view name_of(State state);
+std::string_view name_of(Cause cause);
+std::optional<Cause> parse_cause(std::string_view name);
+
+struct Retention {
+  Duration ttl = 24h;
+  Duration remember = 0s;
+  Duration unknown_ttl = std::chrono::days(30);
+
+  Duration of_completed() const { return std::max(ttl, remember); }
+  Duration of_open() const { return std::max(of_completed(), unknown_ttl); }
+};
+
+struct StoredResponse {
+  int status = 0;
+  std::string reason;
+  /// End-to-end header lines, each ending in CRLF, without `Date` or the framing.
+  std::string headers;
+  std::string body;
+  std::string trailers;
+  /// The body is in gzip only because the first request offered that.
+  bool gzip_negotiated = false;
+  /// It has `Access-Control-Allow-Origin`.
+  bool allows_origin = false;
+
+  std::size_t size() const { return reason.size() + headers.size() + body.size() + trailers.size(); }
+};
+
+/// What is known of one tenant's key.
+struct Record {
+  State state = State::in_progress;
+  Cause cause = Cause::none;
+  Id attempt;
+  Id proof;
+  Fingerprint fingerprint;
+  std::string key;
+  std::string method;
+  /// Without the query.
+  std::string path;
+  WallTime started_at;
+  /// By the store's clock: the last renewal, or the moment of settling.
+  WallTime written_at;
+
+  // Only while open.
+  std::string route;
+  Duration lease = 0s;
+  Retention retention;
+
+  // Only once the upstream or a verdict has spoken.
+  int status = 0;
+  std::string location;
+  std::string external_id;
+  Keeping keeping = Keeping::none;
+  std::uint64_t response_size = 0;
+  /// Filled where `keeping` is `inside`.
+  StoredResponse response;
+};
+
+/// Turns a record whose lease has run out by the store's clock into an unknown one.
+void apply_lapse(Record& record, WallTime store_now);
+
+/// How a request compares with the record that holds its key.
+enum class Match : std::uint8_t { same, other_caller, other_target, other_body, needs_meaning };
+
+Match compare(const Record& record, const Id& proof, const Fingerprint& fingerprint);
+
+}  // namespace idemproxy

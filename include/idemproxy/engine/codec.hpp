@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "idemproxy/core/record.hpp"
+#include "idemproxy/engine/settings.hpp"
+
+namespace idemproxy::engine {
+
+class Cipher;
+
+/// Records and responses as stored bytes, in the format of docs/storage-format.md. One for each thread.
+class Codec {
+ public:
+  explicit Codec(const std::vector<EncryptionKey>& keys = {});
+  Codec(Codec&&) noexcept;
+  Codec& operator=(Codec&&) noexcept;
+  ~Codec();
+
+  /// How the record of an attempt starts for as long as that attempt may still settle it.
+  static std::string fence(const Id& attempt);
+
+  std::string encode(const Id& reference, const Record& record) const;
+  /// Takes a value with the store's stamp. Nothing for a newer format, a missing key or damage.
+  std::optional<Record> decode(const Id& reference, std::string_view stored) const;
+
+  /// For a response that is kept apart from its record.
+  std::string encode_response(const Id& attempt, const StoredResponse& response) const;
+  std::optional<StoredResponse> decode_response(const Id& attempt, std::string_view stored) const;
+
+ private:
+  std::unique_ptr<Cipher> cipher_;
+};
+
+}  // namespace idemproxy::engine

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "idemproxy/core/record.hpp"
+
+namespace idemproxy::engine {
+
+/// What the upstream or an operator says of an attempt.
+struct Verdict {
+  enum class Kind : std::uint8_t { executed, not_executed, pending };
+
+  Kind kind = Kind::pending;
+  /// Only with `executed`, and optional there.
+  std::optional<StoredResponse> response;
+  std::string location;
+  std::string external_id;
+  /// These three are filled if the document has them.
+  std::optional<Id> reference;
+  std::optional<Id> attempt;
+  std::string reason;
+};
+
+/// Reads `{"verdict": ...}`, and ignores members that it does not know. Throws std::invalid_argument, which names
+/// the fault.
+Verdict parse_verdict(std::string_view json);
+
+}  // namespace idemproxy::engine

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "idemproxy/core/field.hpp"
+
+namespace idemproxy::http {
+
+enum class Framing : std::uint8_t { none, length, chunked, until_close };
+
+/// The start line and headers of a request or a response. The views last until its reader starts on the next one.
+struct Head {
+  std::string_view method;
+  std::string_view target;
+  int status = 0;
+  std::string_view reason;
+  bool http11 = true;
+  std::vector<Field> fields;
+
+  Framing framing = Framing::none;
+  /// Where the framing is `length`.
+  std::uint64_t length = 0;
+  bool keep_alive = false;
+  /// The items of `Connection` but for `close` and `keep-alive`: the names of more hop-by-hop headers.
+  std::vector<std::string_view> connection_options;
+
+  std::optional<std::string_view> find(std::string_view name) const { return find_field(fields, name); }
+  bool has_connection_option(std::string_view name) const;
+};
+
+}  // namespace idemproxy::http

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "idemproxy/core/id.hpp"
+#include "idemproxy/identity/key.hpp"
+#include "idemproxy/identity/request.hpp"
+
+namespace idemproxy::identity {
+
+struct TenantRule {
+  enum class Source : std::uint8_t { automatic, shared, header, cookie };
+
+  Source source = Source::automatic;
+  /// Of the header or cookie.
+  std::string name;
+  std::vector<std::string> proof_headers;
+  /// Names of headers or cookies.
+  std::vector<std::string> proof_ignore;
+
+  bool operator==(const TenantRule&) const = default;
+};
+
+enum class Scope : std::uint8_t { tenant, operation };
+
+struct Caller {
+  Id tenant;
+  Id proof;
+};
+
+/// Nothing if the rule names a header or cookie that the request lacks.
+std::optional<Caller> identify_caller(Fields fields, const TenantRule& rule, const KeySource& key_source);
+
+/// The caller that an auth check has vouched for.
+Caller verified_caller(std::string_view tenant);
+
+/// The id of a record: the same for each attempt, and distinct between namespaces and tenants.
+Id reference_of(std::string_view name_space, const Id& tenant, std::string_view key, Scope scope,
+                const Request& request);
+
+/// Who pays for an unverified request: its credential, so that a forged subject drains nobody else's bucket.
+Id credential_of(Fields fields, const TenantRule& rule);
+
+/// The id of the token bucket of an owner, which is a verified tenant or a credential, on one route.
+Id bucket_of(std::string_view route, const Id& owner);
+
+/// Whether the header carries a credential, and so may be neither dropped by `Connection` nor sent as a trailer.
+bool is_credential_header(std::string_view name, const TenantRule& rule);
+
+}  // namespace idemproxy::identity

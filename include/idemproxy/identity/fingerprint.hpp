@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "idemproxy/core/fingerprint.hpp"
+#include "idemproxy/identity/request.hpp"
+
+namespace idemproxy::identity {
+
+struct FingerprintRule {
+  bool raw = false;
+  /// JSON pointers, in which `*` is any one step, and form or query names.
+  std::vector<std::string> ignore;
+  /// A JSON pointer or a form or query name, and the value that its absence stands for, as JSON text.
+  std::vector<std::pair<std::string, std::string>> defaults;
+  std::vector<std::string> headers;
+  bool host = true;
+};
+
+/// A rule made ready for use. It is cheap to copy, and threads may share one.
+class Fingerprinter {
+ public:
+  /// Throws std::invalid_argument, which names a bad pointer or value.
+  explicit Fingerprinter(const FingerprintRule& rule = {});
+
+  Id exact(const Request& request) const;
+  Meaning meaning(const Request& request) const;
+
+ private:
+  struct Compiled;
+  std::shared_ptr<const Compiled> compiled_;
+};
+
+}  // namespace idemproxy::identity

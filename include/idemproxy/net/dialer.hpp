@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "idemproxy/async/task.hpp"
+#include "idemproxy/net/endpoint.hpp"
+#include "idemproxy/net/loop.hpp"
+#include "idemproxy/net/stream.hpp"
+#include "idemproxy/net/tls.hpp"
+
+namespace idemproxy::net {
+
+struct Dialed {
+  /// Closed on failure.
+  Stream stream;
+  std::string error;
+  bool out_of_descriptors = false;
+};
+
+/// Connects to one endpoint. A name is resolved again as it may change, and each of its addresses is tried.
+class Dialer {
+ public:
+  Dialer(Loop& loop, Endpoint endpoint, TlsContext tls);
+
+  /// Includes the TLS handshake. Several may run at once; the dialer must outlive them.
+  Task<Dialed> connect(Instant deadline);
+
+  const Endpoint& endpoint() const { return endpoint_; }
+  /// Whether the endpoint is a name, whose addresses can change.
+  bool named() const;
+
+ private:
+  struct Addresses;
+
+  Task<> resolve(Instant deadline);
+
+  Loop& loop_;
+  Endpoint endpoint_;
+  TlsContext tls_;
+  std::shared_ptr<Addresses> addresses_;
+};
+
+}  // namespace idemproxy::net

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "idemproxy/async/scheduler.hpp"
+
+namespace idemproxy::net {
+
+/// A buffered connection: TCP or Unix, plain or TLS. Nothing here waits. The owner looks at the state, asks for what
+/// it lacks, and waits on the signal that it gave to `watch`. Destroying the stream closes it and drops its backlog.
+class Stream {
+ public:
+  struct Impl;
+
+  Stream() = default;
+  explicit Stream(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+  Stream(Stream&&) noexcept = default;
+  Stream& operator=(Stream&& other) noexcept;
+  ~Stream() { close(); }
+
+  /// False once closed or moved from. All else but `close` needs an open stream.
+  explicit operator bool() const { return impl_ != nullptr; }
+
+  /// The signal is notified when input arrives or ends, and when the backlog empties or fails. Null for none.
+  void watch(Signal* signal);
+
+  /// What has arrived and is not yet consumed. The bytes stay in place, consumed or not, until `read_more`.
+  std::string_view input() const;
+  void consume(std::size_t count);
+  /// Starts a read unless one is under way. The buffer grows as needed: the caller bounds it by not asking.
+  void read_more();
+  /// No more will arrive.
+  bool input_ended() const;
+  /// The input ended with a reset or a TLS failure, so it may have been cut short.
+  bool input_broken() const;
+  /// Asks the kernel whether the peer has closed, which the loop may not have noticed yet.
+  bool peer_has_closed() const;
+
+  /// Sends both parts in one write, and copies what the kernel does not take into the backlog.
+  void send(std::string_view first, std::string_view second = {});
+  std::size_t backlog() const;
+  bool output_failed() const;
+  /// All the bytes that have left the backlog or never entered it.
+  std::uint64_t bytes_sent() const;
+  /// Ends the output once the backlog has gone. Input goes on.
+  void end_output();
+
+  /// Gives back the memory of buffers that grew.
+  void shrink();
+
+  void close();
+  /// Closes with a reset: the peer sees a failure, and the kernel drops what it has not sent.
+  void abort();
+
+ private:
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace idemproxy::net

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+namespace boost::asio::ssl {
+class context;
+}
+
+namespace idemproxy::net {
+
+/// Null for a plain connection. Threads may share one.
+using TlsContext = std::shared_ptr<boost::asio::ssl::context>;
+
+/// These throw std::runtime_error, which names the file and its fault.
+TlsContext server_tls(const std::string& certificate_file, const std::string& key_file);
+/// Verifies the peer's chain and name against `ca_file`, or against the system's authorities if that is empty.
+TlsContext client_tls(const std::string& ca_file);
+
+}  // namespace idemproxy::net

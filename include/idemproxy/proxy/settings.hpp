@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "idemproxy/core/disposition.hpp"
+#include "idemproxy/core/outcome.hpp"
+#include "idemproxy/engine/settings.hpp"
+#include "idemproxy/http/url.hpp"
+#include "idemproxy/identity/caller.hpp"
+#include "idemproxy/identity/fingerprint.hpp"
+#include "idemproxy/identity/key.hpp"
+
+namespace idemproxy::proxy {
+
+inline constexpr std::size_t mebibyte = 1024 * 1024;
+
+enum class KeyUse : std::uint8_t { optional, required, ignored };
+
+struct Route {
+  /// Its `route` is the path pattern, other than for the route of all that no pattern matches.
+  engine::Policy policy;
+  std::vector<std::string> methods = {"POST", "PATCH"};
+  KeyUse key = KeyUse::optional;
+  bool observe = false;
+  identity::KeySource key_from;
+  identity::Scope scope = identity::Scope::tenant;
+  Duration upstream_timeout = 55s;
+  Duration late_timeout = 5min;
+  identity::FingerprintRule fingerprint;
+  StatusSet release_statuses;
+  std::optional<http::Url> auth_check;
+  /// The time in which a bucket gains one token, or zero for no limit.
+  std::chrono::microseconds rate_refill{};
+  std::uint32_t rate_burst = 0;
+  bool store_cookies = false;
+  std::size_t max_request_body = 64 * mebibyte;
+  std::size_t max_stored_response = 8 * mebibyte;
+  double test_lose_responses = 0;
+};
+
+struct Settings {
+  http::Url upstream;
+  std::string upstream_ca;
+  std::string name_space = "default";
+  Dialect dialect = Dialect::standard;
+  identity::TenantRule tenant;
+  Duration upstream_connect_timeout = 5s;
+  Duration upstream_idle_timeout = 1s;
+  Duration client_timeout = 60s;
+  Duration client_idle_timeout = 650s;
+  bool append_forwarded_for = true;
+  /// Origins in lower case, or `*`.
+  std::vector<std::string> cors_origins;
+  std::vector<Route> routes;
+  Route default_route;
+};
+
+}  // namespace idemproxy::proxy

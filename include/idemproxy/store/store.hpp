@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "idemproxy/async/task.hpp"
+#include "idemproxy/core/id.hpp"
+#include "idemproxy/core/time.hpp"
+
+namespace idemproxy::store {
+
+/// Ids of different kinds never meet. The letters are stored.
+enum class Kind : char { record = 'r', observation = 'o', response = 'a', lock = 'l', bucket = 'b' };
+
+enum class Action : std::uint8_t {
+  read,
+  /// Like `put`, but a full store refuses it, and replicas must confirm it.
+  reserve,
+  /// Writes if there is no value, or it starts with `expected`.
+  put,
+  /// Writes only if the value starts with `expected`.
+  replace,
+  /// Erases only if the value starts with `expected`.
+  erase,
+  /// Takes one token from a bucket that holds `burst` and gains one each `refill`.
+  take_token,
+};
+
+/// A store appends its clock to each value that it writes: milliseconds since 1970 in 8 bytes, high byte first.
+/// What is read has that stamp, so a whole value as `expected` means "nobody has written since".
+inline constexpr std::size_t stamp_size = 8;
+
+/// One atomic step on opaque bytes.
+struct Step {
+  Action action = Action::read;
+  Kind kind = Kind::record;
+  Id id;
+  std::string expected;
+  std::string value;
+  Duration ttl = 0s;
+  /// Whether `list_open` finds the value. Each write to a `Kind::record` sets or clears this.
+  bool open = false;
+  std::chrono::microseconds refill{};
+  std::uint32_t burst = 0;
+};
+
+enum class Status : std::uint8_t {
+  /// Wrote where there was no value.
+  created,
+  /// Replaced or erased the expected value, or took a token.
+  applied,
+  /// Nothing changed: `value` is what is there. For `take_token`, the bucket is empty for `wait`.
+  held,
+  /// Nothing changed: there is no value.
+  absent,
+  /// The step failed, and is certain to have had no effect.
+  refused,
+  /// The step failed, but may have been applied.
+  uncertain,
+};
+
+struct Result {
+  Status status = Status::refused;
+  std::string value;
+  /// The store's clock.
+  WallTime now;
+  Duration wait = 0s;
+
+  bool failed() const { return status == Status::refused || status == Status::uncertain; }
+  bool changed() const { return status == Status::created || status == Status::applied; }
+};
+
+struct Entry {
+  Id id;
+  std::string value;
+};
+
+struct Page {
+  std::vector<Entry> entries;
+  WallTime now;
+  /// Where to go on, unless this is the last page.
+  std::optional<Id> next;
+};
+
+struct Health {
+  bool usable = false;
+  /// It answers, but is set up in a way that would lose records.
+  bool unsafe = false;
+  /// Why it is not usable, with the remedy where there is one.
+  std::string problem;
+  std::vector<std::string> warnings;
+};
+
+/// One thread's access to the shared store. Each call ends within the store's time-out, and may be cancelled.
+/// A step that may have been applied is never sent again.
+class Store {
+ public:
+  Store() = default;
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  virtual ~Store() = default;
+
+  virtual Task<Result> apply(Step step) = 0;
+
+  /// Up to `limit` open records with ids above `after`, in the order of their ids. Nothing on failure.
+  virtual Task<std::optional<Page>> list_open(std::optional<Id> after, std::size_t limit) = 0;
+
+  /// Waits for the first attempt to connect, then tells the latest that is known.
+  virtual Task<Health> health() = 0;
+};
+
+}  // namespace idemproxy::store

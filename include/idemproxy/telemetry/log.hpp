@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace idemproxy::telemetry {
+
+enum class Level : std::uint8_t { debug, info, warn, error };
+
+void set_log_level(Level level);
+
+/// One line on standard error, from any thread. It never blocks, and control characters in the message are escaped.
+void log(Level level, std::string_view message);
+
+/// Gives a stalled reader a moment to take the last lines of both logs. Call it once, before the process exits.
+void finish_logs();
+
+}  // namespace idemproxy::telemetry

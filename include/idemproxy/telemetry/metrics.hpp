@@ -1,0 +1,97 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <mutex>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "idemproxy/core/outcome.hpp"
+#include "idemproxy/core/time.hpp"
+
+namespace idemproxy::telemetry {
+
+/// Written by one thread and read by the scraper, so that counting needs no locked instruction.
+class Counter {
+ public:
+  void add(std::uint64_t amount = 1) { value_.store(value() + amount, std::memory_order_relaxed); }
+  std::uint64_t value() const { return value_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<std::uint64_t> value_ = 0;
+};
+
+/// Like a counter, it has one writer.
+class Histogram {
+ public:
+  static constexpr std::size_t bound_count = 16;
+  using Bounds = std::array<Elapsed, bound_count>;
+
+  explicit Histogram(const Bounds& upper_bounds) : bounds(upper_bounds) {}
+  void observe(Elapsed value);
+
+  const Bounds& bounds;
+  std::array<Counter, bound_count + 1> buckets;
+  Counter sum_microseconds;
+};
+
+struct RouteCounters {
+  std::array<Counter, outcome_count> requests;
+  std::array<Counter, outcome_count> observed;
+};
+
+enum class Reconciliation : std::uint8_t { executed, not_executed, pending, no_verdict };
+
+/// One thread's share of the metrics.
+class Recorder {
+ public:
+  Recorder();
+
+  /// Takes a lock, so look it up once and keep it. It lives as long as the recorder.
+  RouteCounters& route(std::string_view label);
+
+  Histogram request_duration;
+  Histogram upstream_duration;
+  Histogram store_duration;
+  Histogram replay_age;
+  /// Indexed by `Reconciliation`.
+  std::array<Counter, 4> reconciliations;
+  Counter divergences;
+
+ private:
+  friend class Metrics;
+
+  mutable std::mutex routes_mutex_;
+  std::map<std::string, RouteCounters, std::less<>> routes_;
+};
+
+struct OpenRecords {
+  std::uint64_t count = 0;
+  Duration oldest = 0s;
+};
+
+/// All of the process's metrics. Any thread may call it.
+class Metrics {
+ public:
+  /// It lives as long as this object.
+  Recorder& add_recorder();
+
+  void set_store_up(bool up);
+  void set_open_records(OpenRecords in_progress, OpenRecords unknown);
+
+  /// Prometheus text.
+  std::string render() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::list<Recorder> recorders_;
+  bool store_up_ = false;
+  OpenRecords in_progress_;
+  OpenRecords unknown_;
+};
+
+}  // namespace idemproxy::telemetry

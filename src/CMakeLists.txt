@@ -1,0 +1,33 @@
+# Each folder is one static library. USES names the parts that it may include, LINKS its outside libraries.
+function(add_part name)
+  cmake_parse_arguments(PART "" "" "USES;LINKS" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(TRANSFORM PART_USES PREPEND idemproxy_)
+  add_library(idemproxy_${name} STATIC ${sources})
+  target_include_directories(idemproxy_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(idemproxy_${name} PUBLIC ${PART_USES} PRIVATE ${PART_LINKS})
+endfunction()
+
+add_part(core)
+add_part(async USES core)
+add_part(telemetry USES core LINKS spdlog::spdlog PkgConfig::prometheus)
+add_part(net USES async LINKS Boost::headers OpenSSL::SSL Threads::Threads)
+add_part(http USES net LINKS Boost::url ZLIB::ZLIB)
+add_part(store USES net telemetry LINKS PkgConfig::hiredis SQLite::SQLite3 OpenSSL::Crypto Boost::url)
+add_part(identity USES core LINKS OpenSSL::Crypto simdjson::simdjson)
+add_part(engine USES store http LINKS OpenSSL::Crypto ZLIB::ZLIB nlohmann_json::nlohmann_json)
+add_part(proxy USES engine identity LINKS nlohmann_json::nlohmann_json)
+add_part(admin USES engine LINKS OpenSSL::Crypto Boost::url nlohmann_json::nlohmann_json)
+add_part(config USES proxy admin LINKS yaml-cpp OpenSSL::Crypto nlohmann_json::nlohmann_json)
+add_part(app USES config LINKS CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+# Asio and Beast are compiled once, in net/asio.cpp and http/beast.cpp.
+foreach(part idemproxy_net idemproxy_http)
+  target_compile_definitions(${part} PRIVATE BOOST_ASIO_SEPARATE_COMPILATION BOOST_BEAST_SEPARATE_COMPILATION)
+endforeach()
+target_compile_definitions(idemproxy_app PRIVATE IDEMPROXY_VERSION="${PROJECT_VERSION}")
+
+add_executable(idemproxy app/main.cpp)
+target_link_libraries(idemproxy PRIVATE idemproxy_app)
+set_target_properties(idemproxy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,39 @@
+#include "idemproxy/core/id.hpp"
+
+#include <charconv>
+
+namespace idemproxy {
+
+Id Id::from_bytes(std::string_view raw) {
+  Id id;
+  std::memcpy(id.bytes.data(), raw.data(), std::min(raw.size(), size));
+  return id;
+}
+
+std::optional<Id> Id::from_hex(std::string_view text) {
+  if (text.size() != 2 * size) return std::nullopt;
+  Id id;
+  for (std::size_t i = 0; i < size; ++i) {
+    const char* pair = &text[2 * i];
+    if (std::from_chars(pair, pair + 2, id.bytes[i], 16).ptr != pair + 2) return std::nullopt;
+  }
+  return id;
+}
+
+void Id::append_hex(std::string& out) const {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::array<char, 2 * size> text{};
+  for (std::size_t i = 0; i < size; ++i) {
+    text[2 * i] = digits[bytes[i] >> 4U];
+    text[2 * i + 1] = digits[bytes[i] & 15U];
+  }
+  out.append(text.data(), text.size());
+}
+
+std::string Id::hex() const {
+  std::string text;
+  append_hex(text);
+  return text;
+}
+
+}  // namespace idemproxy
