@@ -19,7 +19,7 @@ struct TenantRule {
   /// Of the header or cookie.
   std::string name;
   std::vector<std::string> proof_headers;
-  /// Names of headers or cookies.
+  /// Names of headers or cookies. One that ends in `*` stands for all that begin with it.
   std::vector<std::string> proof_ignore;
 
   bool operator==(const TenantRule&) const = default;
@@ -43,7 +43,7 @@ Id reference_of(std::string_view name_space, const Id& tenant, std::string_view 
                 const Request& request);
 
 /// Who pays for an unverified request: its credential, so that a forged subject drains nobody else's bucket.
-Id credential_of(Fields fields, const TenantRule& rule);
+Id credential_of(Fields fields, const TenantRule& rule, const KeySource& key_source = {});
 
 /// The id of the token bucket of an owner, which is a verified tenant or a credential, on one route.
 Id bucket_of(std::string_view route, const Id& owner);

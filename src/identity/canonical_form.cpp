@@ -1,0 +1,114 @@
+#include "canonical_form.hpp"
+
+namespace idemproxy::identity {
+namespace {
+
+/// Holds for each byte but those that stand for themselves: letters, digits and `!$'()*,-./:?@[]_~`. A semicolon is
+/// not among them, as some servers take it for a separator.
+inline Block is_not_literal(Block block) {
+  const Block letters = ((block >= '?') & (block <= '[')) | ((block >= 'a') & (block <= 'z'));
+  const Block digits = (block >= '\'') & (block <= ':') & (block != '+');
+  return ~(letters | digits | (block == '_') | (block == ']') | (block == '!') | (block == '$') | (block == '~'));
+}
+
+class FormEncoder {
+ public:
+  FormEncoder(std::string_view text, const FormExemptions& exemptions, Encoding& out)
+      : source_(text.data()), at_(source_), end_(source_ + text.size()), exemptions_(exemptions), out_(out) {}
+
+  bool form() {
+    const Encoding::Mark mark = out_.open_members();
+    for (bool more = at_ != end_; more; more = consume('&')) {
+      if (!field(mark)) return false;
+    }
+    // Servers build lists and records from repeated names, so then any change of order can change the meaning.
+    if (!out_.sort_members(mark)) out_.restore_order(mark);
+    return out_.close_members(mark, [this](std::size_t offset) {
+      at_ = source_ + offset;
+      return value();
+    });
+  }
+
+ private:
+  bool consume(char c) {
+    if (at_ == end_ || *at_ != c) return false;
+    ++at_;
+    return true;
+  }
+
+  bool field(Encoding::Mark mark) {
+    const std::size_t start = out_.size();
+    const char* const name = at_;
+    if (!text('=') || at_ == name) return false;
+    const auto exemption = exemptions_.find(out_.since(start));
+    const std::size_t value_start = out_.size();
+    const char* const source = at_;
+    if (!value()) return false;
+    const bool exempt = exemption != exemptions_.end();
+    if (exempt && exemption->second.ignored) {
+      out_.truncate(start);
+      return true;
+    }
+    if (!out_.add_member(start, value_start, exempt && exemption->second.covers(out_.since(value_start)))) return false;
+    out_.defer_if_huge(mark, static_cast<std::size_t>(source - source_), static_cast<std::size_t>(at_ - source));
+    return true;
+  }
+
+  bool value() {
+    if (consume('=')) return text('&');
+    out_.put('n');
+    return true;
+  }
+
+  /// Up to `stop`, an ampersand or the end.
+  bool text(char stop) {
+    return out_.put_text([this, stop](char*& out, const char* limit) { return decode(stop, out, limit); });
+  }
+
+  Decoded decode(char stop, char*& out, const char* limit) {
+    const char* at = at_;
+    const char* const end = end_;
+    char* to = out;
+    Decoded progress = Decoded::some;
+    while (to <= limit) {
+      const Block block = load_block(at, end);
+      const Block spaces = block == '+';
+      const std::size_t plain = first_set(is_not_literal(block) & ~spaces);
+      store_block(to, block ^ (spaces & ('+' ^ ' ')));
+      at += plain;
+      to += plain;
+      if (plain == block_size) continue;
+      if (at == end || *at == stop || *at == '&') {
+        progress = Decoded::all;
+        break;
+      }
+      if (*at == '=') {
+        *to++ = *at++;
+        continue;
+      }
+      do {
+        const int escaped = leading_escape({at, end});
+        if (escaped < 0) return Decoded::malformed;
+        *to++ = static_cast<char>(escaped);
+        at += 3;
+      } while (at != end && *at == '%' && to <= limit);
+    }
+    at_ = at;
+    out = to;
+    return progress;
+  }
+
+  const char* source_;
+  const char* at_;
+  const char* end_;
+  const FormExemptions& exemptions_;
+  Encoding& out_;
+};
+
+}  // namespace
+
+bool encode_form(std::string_view text, const FormExemptions& exemptions, Encoding& out) {
+  return text.size() <= Encoding::longest_source && FormEncoder(text, exemptions, out).form();
+}
+
+}  // namespace idemproxy::identity

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <string_view>
+
+#include "idemproxy/core/id.hpp"
+
+struct evp_md_ctx_st;
+
+namespace idemproxy::identity {
+
+/// What a digest is for. The letters are part of the stored format.
+enum class Domain : char {
+  tenant = 'T',
+  named_tenant = 'N',
+  verified_tenant = 'V',
+  proof = 'P',
+  reference = 'R',
+  credential = 'C',
+  bucket = 'K',
+  exact = 'X',
+  target = 'U',
+  body = 'B',
+  long_text = 'S',
+  long_value = 'L',
+};
+
+inline constexpr std::size_t max_varint_size = 10;
+
+/// Writes unsigned LEB128, and returns its end.
+inline char* write_varint(char* out, std::uint64_t number) {
+  for (; number >= 0x80; number >>= 7U) *out++ = static_cast<char>(number | 0x80U);
+  *out++ = static_cast<char>(number);
+  return out;
+}
+
+/// SHA-256 of the format's version, a domain and what is added. Small pieces are gathered, as each call into OpenSSL
+/// costs more than hashing them.
+class Hasher {
+ public:
+  using Digest = std::array<char, 32>;
+
+  explicit Hasher(Domain domain) {
+    tag('1');
+    tag(static_cast<char>(domain));
+  }
+
+  Hasher& tag(char letter) {
+    *room(1) = letter;
+    ++used_;
+    return *this;
+  }
+
+  /// With no length before them: for what has a fixed size, delimits itself or comes last.
+  Hasher& bytes(std::string_view raw);
+  /// With its length before it.
+  Hasher& text(std::string_view raw) { return length(raw.size()).bytes(raw); }
+  Hasher& lower_text(std::string_view raw);
+
+  Digest finish();
+  Id id();
+
+ private:
+  struct Recycle {
+    void operator()(evp_md_ctx_st* context) const;
+  };
+
+  char* room(std::size_t size) {
+    if (gathered_.size() - used_ < size) flush();
+    return gathered_.data() + used_;
+  }
+
+  Hasher& length(std::size_t size) {
+    const char* const end = write_varint(room(max_varint_size), size);
+    used_ = static_cast<std::size_t>(end - gathered_.data());
+    return *this;
+  }
+
+  void flush();
+
+  std::unique_ptr<evp_md_ctx_st, Recycle> context_;
+  std::size_t used_ = 0;
+  std::array<char, 1024> gathered_;
+};
+
+}  // namespace idemproxy::identity

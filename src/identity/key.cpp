@@ -1,0 +1,128 @@
+#include "idemproxy/identity/key.hpp"
+
+#include <algorithm>
+
+#include "json_pointer.hpp"
+#include "json_reader.hpp"
+#include "media_type.hpp"
+#include "multipart.hpp"
+
+namespace idemproxy::identity {
+namespace {
+
+using Status = FoundKey::Status;
+
+constexpr std::size_t longest_key = 255;
+
+FoundKey invalid_key(std::string_view fault) { return {.status = Status::invalid, .fault = fault}; }
+
+FoundKey two_keys() { return invalid_key("The request has two keys that differ."); }
+
+FoundKey checked_key(std::string_view key, bool spaces_allowed) {
+  if (key.empty()) return invalid_key("The key is empty.");
+  if (key.size() > longest_key) return invalid_key("The key is longer than 255 characters.");
+  for (const char c : key) {
+    if (c > ' ' && c <= '~') continue;
+    if (c != ' ') return invalid_key("The key has a character that is not printable ASCII.");
+    if (!spaces_allowed) return invalid_key("The key has a space in it.");
+  }
+  return {.status = Status::valid, .key = std::string(key)};
+}
+
+/// Takes in one more place where the key was found.
+void merge_key(FoundKey& found, FoundKey next) {
+  if (found.status == Status::invalid) return;
+  const bool differs = found.status == Status::valid && next.status == Status::valid && found.key != next.key;
+  found = differs ? two_keys() : std::move(next);
+}
+
+/// The content of a structured-field string (RFC 9651, section 3.3.3).
+std::optional<std::string> unquoted_key(std::string_view value) {
+  if (value.size() < 2 || value.front() != '"' || value.back() != '"') return std::nullopt;
+  value = value.substr(1, value.size() - 2);
+  std::string key;
+  for (std::size_t i = 0; i < value.size(); ++i) {
+    if (value[i] == '"') return std::nullopt;
+    if (value[i] == '\\' && (++i == value.size() || (value[i] != '"' && value[i] != '\\'))) return std::nullopt;
+    key += value[i];
+  }
+  return key;
+}
+
+FoundKey key_of_header(std::string_view value, Dialect dialect) {
+  if (const auto key = unquoted_key(value)) return checked_key(*key, dialect != Dialect::standard);
+  if (dialect == Dialect::ietf && (value.starts_with('\'') || value.find('"') != std::string_view::npos)) {
+    return invalid_key("The key is badly quoted.");
+  }
+  return checked_key(value, dialect == Dialect::stripe);
+}
+
+FoundKey key_in_headers(Fields fields, std::string_view name, Dialect dialect) {
+  FoundKey found;
+  for (const Field& field : fields) {
+    if (field.is(name)) merge_key(found, key_of_header(field.value, dialect));
+  }
+  return found;
+}
+
+FoundKey key_in_json(std::string_view body, std::string_view pointer, bool spaces_allowed) {
+  const JsonLookup lookup = find_json_value(body, pointer);
+  if (lookup.ambiguous) return two_keys();
+  if (lookup.token.empty() || lookup.token == "null") return {};
+  std::string storage;
+  const auto key = json_id(lookup.token, storage);
+  return key ? checked_key(*key, spaces_allowed) : invalid_key("The key is neither a valid string nor an integer.");
+}
+
+/// Lenient, as servers are: a fault in another field must not leave the request unprotected.
+FoundKey key_in_form(std::string_view body, std::string_view name, bool spaces_allowed) {
+  std::string decoded;
+  // Of a longer text, only enough is decoded to show that it is too long.
+  const auto decode = [&decoded](std::string_view text, std::size_t longest) -> std::string_view {
+    decoded.clear();
+    append_unescaped(decoded, text.substr(0, 3 * (longest + 1)), ' ');
+    return decoded;
+  };
+  // As a file that curl sends ends.
+  while (body.ends_with('\n') || body.ends_with('\r')) body.remove_suffix(1);
+  FoundKey found;
+  while (!body.empty()) {
+    std::string_view field = take_until(body, '&');
+    if (decode(take_until(field, '='), name.size()) != name) continue;
+    merge_key(found, checked_key(decode(field, longest_key), spaces_allowed));
+  }
+  return found;
+}
+
+FoundKey key_in_parts(std::string_view body, const Parameterised& media, std::string_view name, bool spaces_allowed) {
+  FoundKey found;
+  MultipartReader reader(body, media);
+  while (const auto part = reader.next()) {
+    const auto field = parse_form_part(*part);
+    if (field && field->name == name) merge_key(found, checked_key(field->content, spaces_allowed));
+  }
+  return reader.complete() ? found : invalid_key("The key cannot be read, as the multipart body is malformed.");
+}
+
+FoundKey key_in_body(const Request& request, const KeySource& source, bool spaces_allowed) {
+  if (request.body.empty()) return {};
+  const BodyType type = body_type_of(request.fields);
+  // The upstream may well find a key in these, so passing them on as unkeyed could run one twice.
+  if (type.compressed) return invalid_key("The key cannot be read, as the body is compressed.");
+  if (source.place == KeySource::Place::json) return key_in_json(request.body, source.name, spaces_allowed);
+  if (!type.media) return invalid_key("The key cannot be read, as Content-Type is malformed or repeated.");
+  if (type.syntax == BodyType::Syntax::multipart) {
+    return key_in_parts(request.body, *type.media, source.name, spaces_allowed);
+  }
+  const bool form = type.syntax == BodyType::Syntax::form || type.media->type.empty();
+  return form ? key_in_form(request.body, source.name, spaces_allowed) : FoundKey{};
+}
+
+}  // namespace
+
+FoundKey find_key(const Request& request, const KeySource& source, Dialect dialect) {
+  if (source.place == KeySource::Place::header) return key_in_headers(request.fields, source.name, dialect);
+  return key_in_body(request, source, dialect == Dialect::stripe);
+}
+
+}  // namespace idemproxy::identity

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+#include "idemproxy/core/text.hpp"
+
+namespace idemproxy::identity {
+
+constexpr unsigned char byte_of(char c) { return static_cast<unsigned char>(c); }
+
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/// For each byte, its place in `symbols`, or -1.
+constexpr std::array<std::int16_t, 256> places_in(std::string_view symbols) {
+  std::array<std::int16_t, 256> places{};
+  places.fill(-1);
+  for (std::size_t i = 0; i < symbols.size(); ++i) places[byte_of(symbols[i])] = static_cast<std::int16_t>(i);
+  return places;
+}
+
+inline constexpr auto hex_values = [] {
+  auto values = places_in("0123456789abcdef");
+  for (const char c : std::string_view("ABCDEF")) values[byte_of(c)] = values[byte_of(ascii_lower(c))];
+  return values;
+}();
+
+/// The byte that two hexadecimal digits stand for, or a negative number.
+constexpr int hex_pair(const char* digits) {
+  return hex_values[byte_of(digits[0])] * 16 | hex_values[byte_of(digits[1])];
+}
+
+/// The byte that the `%XX` at the start of the text stands for, or a negative number.
+constexpr int leading_escape(std::string_view text) {
+  return text.size() >= 3 && text[0] == '%' ? hex_pair(&text[1]) : -1;
+}
+
+/// Decodes each `%XX`, leaves a malformed one as it is, and writes `plus` for a plus sign.
+inline void append_unescaped(std::string& out, std::string_view text, char plus = '+') {
+  while (!text.empty()) {
+    const int escaped = leading_escape(text);
+    const char literal = text[0] == '+' ? plus : text[0];
+    out += escaped < 0 ? literal : static_cast<char>(escaped);
+    text.remove_prefix(escaped < 0 ? 1 : 3);
+  }
+}
+
+/// Sixteen bytes that the compiler handles at once, with the vector instructions of whatever processor it builds for.
+using Block = signed char __attribute__((vector_size(16)));
+inline constexpr std::size_t block_size = sizeof(Block);
+
+static_assert(std::endian::native == std::endian::little, "first_set and the sort keys read words as little-endian");
+
+/// What lies past `end` reads as zero, so that input needs no padding.
+inline Block load_block(const char* at, const char* end) {
+  const auto available = static_cast<std::size_t>(end - at);
+  if (available < block_size) [[unlikely]] {
+    Block padded{};
+    if (available != 0) std::memcpy(&padded, at, available);
+    return padded;
+  }
+  Block block;
+  std::memcpy(&block, at, block_size);
+  return block;
+}
+
+inline void store_block(char* at, Block block) { std::memcpy(at, &block, block_size); }
+
+/// The index of the first byte for which a comparison of blocks holds, or `block_size`.
+inline std::size_t first_set(Block comparison) {
+#ifdef __SSE2__
+  using Bytes = char __attribute__((vector_size(16)));
+  const auto bits = static_cast<unsigned>(__builtin_ia32_pmovmskb128(std::bit_cast<Bytes>(comparison)));
+  return static_cast<std::size_t>(std::countr_zero(bits | 1U << block_size));
+#else
+  const auto [low, high] = std::bit_cast<std::array<std::uint64_t, 2> >(comparison);
+  return static_cast<std::size_t>(low != 0 ? std::countr_zero(low) : 64 + std::countr_zero(high)) / 8;
+#endif
+}
+
+/// How far a decoder has come that fills its output a piece at a time.
+enum class Decoded : std::uint8_t { all, some, malformed };
+
+}  // namespace idemproxy::identity
