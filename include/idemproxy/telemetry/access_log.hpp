@@ -44,7 +44,7 @@ class AccessLog {
 
   /// Flushes by itself when many lines have gathered.
   void add(const Access& access);
-  /// Never blocks: if the reader has stalled, old lines are dropped.
+  /// Never blocks: if the reader has stalled and the queue is full, the lines are dropped and counted.
   void flush();
 
  private:
