@@ -33,6 +33,7 @@ find_package(yaml-cpp REQUIRED)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 add_subdirectory(src)
+add_subdirectory(bench/canonical)
 
 if(BUILD_TESTING)
   enable_testing()

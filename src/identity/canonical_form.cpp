@@ -3,13 +3,20 @@
 namespace idemproxy::identity {
 namespace {
 
-/// Holds for each byte but those that stand for themselves: letters, digits and `!$'()*,-./:?@[]_~`. A semicolon is
-/// not among them, as some servers take it for a separator.
-inline Block is_not_literal(Block block) {
-  const Block letters = ((block >= '?') & (block <= '[')) | ((block >= 'a') & (block <= 'z'));
-  const Block digits = (block >= '\'') & (block <= ':') & (block != '+');
-  return ~(letters | digits | (block == '_') | (block == ']') | (block == '!') | (block == '$') | (block == '~'));
+/// Letters, digits and `!$%&'()*+,-./:=?@[]_~`. A semicolon is not among them, as some servers take it for a separator.
+bool has_only_form_characters(std::string_view text) {
+  const char* const end = text.data() + text.size();
+  for (std::size_t i = 0; i < text.size(); i += block_size) {
+    const Block block = load_block(&text[i], end);
+    const Block ranges =
+        ((block >= '$') & (block <= ':')) | ((block >= '?') & (block <= '[')) | ((block >= 'a') & (block <= 'z'));
+    const Block singles = (block == '!') | (block == '=') | (block == ']') | (block == '_') | (block == '~');
+    if (first_set(~(ranges | singles)) < std::min(block_size, text.size() - i)) return false;
+  }
+  return true;
 }
+
+inline Block with_spaces(Block block) { return block ^ ((block == '+') & ('+' ^ ' ')); }
 
 class FormEncoder {
  public:
@@ -17,6 +24,7 @@ class FormEncoder {
       : source_(text.data()), at_(source_), end_(source_ + text.size()), exemptions_(exemptions), out_(out) {}
 
   bool form() {
+    out_.expect(static_cast<std::size_t>(end_ - at_));
     const Encoding::Mark mark = out_.open_members();
     for (bool more = at_ != end_; more; more = consume('&')) {
       if (!field(mark)) return false;
@@ -36,10 +44,10 @@ class FormEncoder {
     return true;
   }
 
-  bool field(Encoding::Mark mark) {
+  [[gnu::flatten]] bool field(Encoding::Mark mark) {
     const std::size_t start = out_.size();
     const char* const name = at_;
-    if (!text('=') || at_ == name) return false;
+    if (!text<'='>() || at_ == name) return false;
     const auto exemption = exemptions_.find(out_.since(start));
     const std::size_t value_start = out_.size();
     const char* const source = at_;
@@ -55,36 +63,33 @@ class FormEncoder {
   }
 
   bool value() {
-    if (consume('=')) return text('&');
+    if (consume('=')) return text<'&'>();
     out_.put('n');
     return true;
   }
 
   /// Up to `stop`, an ampersand or the end.
-  bool text(char stop) {
-    return out_.put_text([this, stop](char*& out, const char* limit) { return decode(stop, out, limit); });
+  template <char stop>
+  bool text() {
+    return out_.put_text([this](char*& out, const char* limit) { return decode<stop>(out, limit); });
   }
 
-  Decoded decode(char stop, char*& out, const char* limit) {
+  template <char stop>
+  Decoded decode(char*& out, const char* limit) {
     const char* at = at_;
     const char* const end = end_;
     char* to = out;
     Decoded progress = Decoded::some;
     while (to <= limit) {
       const Block block = load_block(at, end);
-      const Block spaces = block == '+';
-      const std::size_t plain = first_set(is_not_literal(block) & ~spaces);
-      store_block(to, block ^ (spaces & ('+' ^ ' ')));
+      const std::size_t plain = first_set((block == stop) | (block == '&') | (block == '%') | (block == '\0'));
+      store_block(to, with_spaces(block));
       at += plain;
       to += plain;
       if (plain == block_size) continue;
-      if (at == end || *at == stop || *at == '&') {
+      if (at == end || *at != '%') {
         progress = Decoded::all;
         break;
-      }
-      if (*at == '=') {
-        *to++ = *at++;
-        continue;
       }
       do {
         const int escaped = leading_escape({at, end});
@@ -108,7 +113,8 @@ class FormEncoder {
 }  // namespace
 
 bool encode_form(std::string_view text, const FormExemptions& exemptions, Encoding& out) {
-  return text.size() <= Encoding::longest_source && FormEncoder(text, exemptions, out).form();
+  return text.size() <= Encoding::longest_source && has_only_form_characters(text) &&
+         FormEncoder(text, exemptions, out).form();
 }
 
 }  // namespace idemproxy::identity

@@ -46,7 +46,7 @@ class JsonEncoder {
     return reader_.consume_word(spelling);
   }
 
-  [[gnu::always_inline]] bool string() {
+  [[gnu::always_inline, gnu::flatten]] bool string() {
     return reader_.consume('"') &&
            out_.put_text([this](char*& out, const char* limit) { return reader_.decode_string(out, limit); });
   }
@@ -60,15 +60,20 @@ class JsonEncoder {
 
   [[gnu::flatten]] bool number() {
     JsonNumber decimal;
-    if (!reader_.read_number(decimal)) return false;
+    JsonReader reader = reader_;  // A copy stays in registers.
+    if (!reader.read_number(decimal)) return false;
+    reader_.seek(reader.position());
     reduce(decimal);
     const std::size_t start = out_.size();
     char* out = out_.room(decimal.whole.size() + decimal.fraction.size() + 2 + max_varint_size);
     *out++ = decimal.negative ? '-' : '+';
     out = copy_digits(copy_digits(out, decimal.whole), decimal.fraction);
-    *out++ = 'e';
-    const auto doubled = static_cast<std::uint64_t>(decimal.exponent) * 2;
-    out_.commit(write_varint(out, decimal.exponent < 0 ? ~doubled : doubled));
+    if (decimal.exponent != 0) {
+      *out++ = 'e';
+      const auto doubled = static_cast<std::uint64_t>(decimal.exponent) * 2;
+      out = write_varint(out, decimal.exponent < 0 ? ~doubled : doubled);
+    }
+    out_.commit(out);
     out_.seal(start);
     return true;
   }

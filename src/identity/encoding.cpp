@@ -4,17 +4,27 @@
 #include <boost/sort/pdqsort/pdqsort.hpp>
 
 namespace idemproxy::identity {
+namespace {
+
+constexpr std::size_t key_size = sizeof(std::uint64_t);
+
+void sort_by_key(std::span<Encoding::Entry> entries) {
+  boost::sort::pdqsort_branchless(entries.begin(), entries.end(),
+                                  [](const auto& a, const auto& b) { return a.sort_key < b.sort_key; });
+}
+
+}  // namespace
 
 Encoding& Encoding::scratch() {
   thread_local Encoding encoding;
   encoding.size_ = 0;
-  encoding.members_.clear();
+  encoding.count_ = 0;
   return encoding;
 }
 
 void Encoding::release() {
   constexpr std::size_t worth_keeping = std::size_t{512} * 1024;
-  if (capacity_ + members_.capacity() * sizeof(Member) > worth_keeping) *this = Encoding();
+  if (capacity_ + entries_.capacity() * sizeof(Entry) > worth_keeping) *this = Encoding();
 }
 
 std::string Encoding::of_text(std::string_view text) {
@@ -50,7 +60,7 @@ void Encoding::condense(std::size_t start, char tag) {
 
 void Encoding::defer(std::size_t source_offset) {
   const auto offset = static_cast<std::uint32_t>(source_offset);
-  Member& member = members_.back();
+  Member& member = entries_[count_ - 1].member;
   if (member.value_size <= sizeof offset) return;
   member.deferred = true;
   size_ -= member.value_size;
@@ -59,42 +69,98 @@ void Encoding::defer(std::size_t source_offset) {
 }
 
 bool Encoding::sort_members(Mark mark) {
-  const std::span<Member> members = std::span(members_).subspan(mark.first_member);
-  if (members.size() < 2) return true;
+  const std::span<Entry> entries = entries_since(mark);
+  if (entries.size() < 2) return true;
   room(0);  // A sort key is read as a whole word.
-  return sort_from(members, 0);
+  return rank_few(entries) || sort_from(entries, 0);
 }
 
-// Sorts by eight bytes of the name at a time, which compare as one number. The first eight hold the name's length.
-bool Encoding::sort_from(std::span<Member> members, std::size_t offset) {
-  constexpr std::size_t word = sizeof(std::uint64_t);
-  for (Member& member : members) {
-    std::uint64_t bytes = 0;
-    std::memcpy(&bytes, data_.get() + member.start + offset, word);
-    const std::size_t beyond_name = word - std::min(word, member.name_size - offset);
-    member.sort_key = __builtin_bswap64(bytes) & (~std::uint64_t{0} << (8 * beyond_name));
+// Eight bytes of a name, which compare as one number. The first eight hold the name's length.
+inline std::uint64_t Encoding::sort_key(Member member, std::size_t offset) const {
+  std::uint64_t bytes = 0;
+  std::memcpy(&bytes, data_.get() + member.start + offset, key_size);
+  const std::size_t beyond_name = key_size - std::min<std::size_t>(key_size, member.name_size - offset);
+  return __builtin_bswap64(bytes) & (~std::uint64_t{0} << (8 * beyond_name));
+}
+
+// Most objects have a few names that soon differ. Counting the lesser ones places each without a branch to mispredict.
+inline bool Encoding::rank_few(std::span<Entry> entries) const {
+  if (entries.size() == 2) {
+    const Member first = entries[0].member;
+    const Member second = entries[1].member;
+    const auto order = sort_key(first, 0) <=> sort_key(second, 0);
+    entries[0].member = order > 0 ? second : first;
+    entries[1].member = order > 0 ? first : second;
+    return order != 0;
   }
-  boost::sort::pdqsort_branchless(members.begin(), members.end(),
-                                  [](const Member& a, const Member& b) { return a.sort_key < b.sort_key; });
+  std::array<Entry, 12> few;
+  const std::size_t count = entries.size();
+  if (count > few.size()) return false;
+  for (std::size_t i = 0; i < count; ++i) few[i] = {sort_key(entries[i].member, 0), entries[i].member};
+  std::array<std::size_t, few.size()> ranks;
+  std::size_t total = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    std::size_t rank = 0;
+    for (std::size_t j = 0; j < count; ++j) rank += few[j].sort_key < few[i].sort_key ? 1 : 0;
+    ranks[i] = rank;
+    total += rank;
+  }
+  if (total != count * (count - 1) / 2) return false;  // Two keys are equal.
+  for (std::size_t i = 0; i < count; ++i) entries[ranks[i]].member = few[i].member;
+  return true;
+}
+
+bool Encoding::sort_from(std::span<Entry> entries, std::size_t offset) {
+  for (Entry& entry : entries) entry.sort_key = sort_key(entry.member, offset);
+  sort_by_key(entries);
   bool distinct = true;
-  for (auto first = members.begin(); first != members.end();) {
+  for (auto first = entries.begin(); first != entries.end();) {
     auto last = first + 1;
-    while (last != members.end() && last->sort_key == first->sort_key) ++last;
-    if (last - first > 1 && first->name_size > offset + word) {
-      distinct = sort_from({first, last}, offset + word) && distinct;
+    while (last != entries.end() && last->sort_key == first->sort_key) ++last;
+    if (last - first > 1 && first->member.name_size > offset + key_size) {
+      distinct = sort_from({first, last}, offset + key_size) && distinct;
     } else if (last - first > 1) {
       distinct = false;
-      std::for_each(first, last, [](Member& member) { member.left_out = false; });
+      std::for_each(first, last, [](Entry& entry) { entry.member.left_out = false; });
     }
     first = last;
   }
   return distinct;
 }
 
+void Encoding::close_short(Mark mark) {
+  room(1);
+  char* const data = data_.get();
+  // The members are set aside in order and then written back, but for a long one, which moves straight to its place.
+  std::array<char, longest_inline + 2 * block_size> aside;
+  std::size_t aside_size = 0;
+  std::string_view long_member;
+  std::size_t before_long = 0;
+  for (const Entry& entry : entries_since(mark)) {
+    const Member member = entry.member;
+    if (member.left_out) continue;
+    const std::size_t count = member.name_size + member.value_size;
+    if (count > 4 * block_size && long_member.empty()) {
+      long_member = {data + member.start, count};
+      before_long = aside_size;
+    } else {
+      copy_member(&aside[aside_size], data + member.start, count);
+      aside_size += count;
+    }
+  }
+  char* const first = data + mark.start + 1;
+  if (!long_member.empty()) {
+    std::memmove(first + before_long, long_member.data(), long_member.size());
+    std::memcpy(first, aside.data(), before_long);
+  }
+  copy_member(first + before_long + long_member.size(), &aside[before_long], aside_size - before_long);
+  first[aside_size + long_member.size()] = '}';
+  size_ = mark.start + aside_size + long_member.size() + 2;
+}
+
 void Encoding::restore_order(Mark mark) {
-  const std::span<Member> members = std::span(members_).subspan(mark.first_member);
-  boost::sort::pdqsort_branchless(members.begin(), members.end(),
-                                  [](const Member& a, const Member& b) { return a.start < b.start; });
+  for (Entry& entry : entries_since(mark)) entry.sort_key = entry.member.start;
+  sort_by_key(entries_since(mark));
 }
 
 }  // namespace idemproxy::identity

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -26,19 +27,23 @@ class Encoding {
 
   /// Where an object or a form begins.
   struct Mark {
-    std::size_t start;
-    std::size_t first_member;
+    std::uint32_t start;
+    std::uint32_t first_member;
   };
 
-  /// A name and its value, which lie one after the other.
+  /// Where a name and its value lie, one after the other. It is one word, to be written and read back in one step.
   struct Member {
-    std::uint64_t sort_key;
-    std::uint32_t start;
-    std::uint16_t name_size;
-    std::uint16_t value_size : 14;
-    std::uint16_t left_out : 1;
+    std::uint64_t name_size : 15;
+    std::uint64_t start : 32;
+    std::uint64_t value_size : 15;
+    std::uint64_t left_out : 1;
     /// In place of the value is its offset in the source.
-    std::uint16_t deferred : 1;
+    std::uint64_t deferred : 1;
+  };
+
+  struct Entry {
+    std::uint64_t sort_key;
+    Member member;
   };
 
   /// This thread's, emptied. Call `release` once its bytes are used.
@@ -61,6 +66,9 @@ class Encoding {
   }
   void commit(const char* end) { size_ = static_cast<std::size_t>(end - data_.get()); }
 
+  /// Makes room at once for an object from this much source, to save copying as it grows.
+  void expect(std::size_t source_size) { room(std::min(source_size + source_size / 2, 2 * huge_object)); }
+
   void put(char tag) {
     char* const out = room(1);
     ++size_;
@@ -69,17 +77,14 @@ class Encoding {
 
   /// Adds the text that `decode(out, limit)` gives, which behaves as `JsonReader::decode_string`.
   template <class Decode>
-  bool put_text(Decode decode) {
-    char* const head = room(text_head + longest_run);
-    char* out = head + text_head;
-    const Decoded progress = decode(out, head + text_head + longest_run);
-    const auto length = static_cast<std::size_t>(out - head) - text_head;
-    if (progress != Decoded::all || length > longest_inline) [[unlikely]]
-      return put_long_text(decode, progress, length);
-    size_ += text_head + length;
-    head[0] = '"';
-    head[1] = static_cast<char>(length >> 8U);
-    head[2] = static_cast<char>(length);
+  [[gnu::always_inline]] bool put_text(Decode decode) {
+    char* const head = room(3 + longest_run);
+    char* out = head + 1;
+    const Decoded progress = decode(out, out + longest_run);
+    const auto length = static_cast<std::size_t>(out - head) - 1;
+    if (progress != Decoded::all || length >= 0x80) return put_long_text(decode, progress, length);
+    size_ += 1 + length;
+    *head = static_cast<char>(0x80 + length);
     return true;
   }
 
@@ -92,19 +97,19 @@ class Encoding {
   }
 
   Mark open_members() {
-    const Mark mark{size_, members_.size()};
+    const Mark mark{static_cast<std::uint32_t>(size_), static_cast<std::uint32_t>(count_)};
     put('{');
     return mark;
   }
 
   /// Notes the member that was just written. False if there are too many.
-  bool add_member(std::size_t start, std::size_t value_start, bool left_out) {
-    constexpr std::size_t value_size_mask = 0x3FFF;
-    members_.push_back({.start = static_cast<std::uint32_t>(start),
-                        .name_size = static_cast<std::uint16_t>(value_start - start),
-                        .value_size = static_cast<std::uint16_t>((size_ - value_start) & value_size_mask),
-                        .left_out = left_out});
-    return members_.size() <= most_members;
+  [[gnu::always_inline]] bool add_member(std::size_t start, std::size_t value_start, bool left_out) {
+    if (count_ == entries_.size()) [[unlikely]] {
+      if (count_ == most_members) return false;
+      entries_.resize(count_ + entry_batch);
+    }
+    entries_[count_++].member = {value_start - start, start, size_ - value_start, left_out, false};
+    return true;
   }
 
   /// In a huge object, forgets the short value of the last member, to be read again from the source once the order is
@@ -123,28 +128,57 @@ class Encoding {
   bool close_members(Mark mark, Reread reread);
 
  private:
-  static constexpr std::size_t text_head = 3;
+  static constexpr std::size_t entry_batch = 256;
+  static_assert(most_members % entry_batch == 0);
   static constexpr std::size_t huge_object = std::size_t{8} << 20U;
 
   template <class Decode>
   [[gnu::noinline]] bool put_long_text(Decode decode, Decoded progress, std::size_t length);
   template <class Reread>
-  [[gnu::noinline]] bool rewrite_members(Mark mark, Reread reread);
+  [[gnu::noinline]] bool close_long(Mark mark, Reread reread);
+  void close_short(Mark mark);
+
+  /// It may read and write two blocks, however few bytes are asked for: a fixed size needs no call.
+  static void copy_member(char* out, const char* from, std::size_t count) {
+    if (count > 2 * block_size) {
+      std::memcpy(out, from, count);
+      return;
+    }
+    std::array<Block, 2> blocks;
+    std::memcpy(blocks.data(), from, sizeof blocks);
+    std::memcpy(out, blocks.data(), sizeof blocks);
+  }
 
   void grow(std::size_t count);
   void put_digest(char tag, Hasher& hasher);
   void defer(std::size_t source_offset);
-  bool sort_from(std::span<Member> members, std::size_t offset);
+  std::span<Entry> entries_since(Mark mark) {
+    return {entries_.data() + mark.first_member, count_ - mark.first_member};
+  }
+  std::uint64_t sort_key(Member member, std::size_t offset) const;
+  bool rank_few(std::span<Entry> entries) const;
+  bool sort_from(std::span<Entry> entries, std::size_t offset);
 
   std::unique_ptr<char[]> data_;
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;
-  std::vector<Member> members_;
+  /// The first `count_` are the members of the open objects.
+  std::vector<Entry> entries_;
+  std::size_t count_ = 0;
 };
 
 template <class Decode>
 bool Encoding::put_long_text(Decode decode, Decoded progress, std::size_t length) {
-  char* const piece = data_.get() + size_ + text_head;
+  char* const head = data_.get() + size_;
+  char* const piece = head + 1;
+  if (progress == Decoded::all && length <= longest_inline) {
+    std::memmove(head + 3, piece, length);
+    head[0] = '"';
+    head[1] = static_cast<char>(length >> 8U);
+    head[2] = static_cast<char>(length);
+    size_ += 3 + length;
+    return true;
+  }
   Hasher hasher(Domain::long_text);
   hasher.bytes({piece, length});
   while (progress == Decoded::some) {
@@ -158,34 +192,35 @@ bool Encoding::put_long_text(Decode decode, Decoded progress, std::size_t length
 
 template <class Reread>
 bool Encoding::close_members(Mark mark, Reread reread) {
-  const std::size_t count = members_.size() - mark.first_member;
-  if (count > 1 || (count == 1 && members_.back().left_out)) {
-    if (!rewrite_members(mark, reread)) return false;
+  const std::size_t count = count_ - mark.first_member;
+  if (size_ - mark.start >= longest_inline) {
+    if (!close_long(mark, reread)) return false;
+  } else if (count > 1 || (count == 1 && entries_[count_ - 1].member.left_out)) {
+    close_short(mark);
   } else {
     put('}');
-    seal(mark.start);
   }
-  members_.resize(mark.first_member);
+  count_ = mark.first_member;
   return true;
 }
 
 template <class Reread>
-bool Encoding::rewrite_members(Mark mark, Reread reread) {
+bool Encoding::close_long(Mark mark, Reread reread) {
   // The new order is written after the old one, and hashed a run at a time.
   const std::size_t run = size_;
-  const std::size_t last = members_.size();
+  const std::size_t last = count_;
   Hasher hasher(Domain::long_value);
   bool is_long = false;
   put('{');
   for (std::size_t i = mark.first_member; i < last; ++i) {
     constexpr std::size_t lookahead = 8;
-    if (i + lookahead < last) __builtin_prefetch(data_.get() + members_[i + lookahead].start);
-    const Member member = members_[i];
+    if (i + lookahead < last) __builtin_prefetch(data_.get() + entries_[i + lookahead].member.start);
+    const Member member = entries_[i].member;
     if (member.left_out) continue;
-    const std::size_t count = member.name_size + (member.deferred ? 0U : member.value_size);
+    const std::size_t count = member.deferred ? member.name_size : member.name_size + member.value_size;
     char* const out = room(count);
     const char* const from = data_.get() + member.start;
-    std::memcpy(out, from, count);
+    copy_member(out, from, count);
     size_ += count;
     if (member.deferred) {
       std::uint32_t source_offset = 0;

@@ -32,8 +32,8 @@ void Hasher::flush() {
 }
 
 Hasher& Hasher::bytes(std::string_view raw) {
-  if (raw.size() <= gathered_.size()) {
-    std::ranges::copy(raw, room(raw.size()));
+  if (raw.size() <= gathered_.size() - used_) {
+    std::ranges::copy(raw, gathered_.data() + used_);
     used_ += raw.size();
   } else {
     flush();

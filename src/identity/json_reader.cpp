@@ -108,17 +108,6 @@ Decoded JsonReader::decode_any_string(char*& out, const char* limit) {
   return progress;
 }
 
-bool JsonReader::read_exponent(std::int64_t& exponent) {
-  const bool negative = !consume_byte('+') && consume_byte('-');
-  const std::string_view digits = read_digits();
-  for (const char digit : digits) {
-    if (exponent >= 100'000'000'000'000'000) return false;
-    exponent = exponent * 10 + (digit - '0');
-  }
-  if (negative) exponent = -exponent;
-  return !digits.empty();
-}
-
 bool JsonReader::skip_string() {
   ++at_;
   while (at_ != end_) {

@@ -57,7 +57,7 @@ class JsonReader {
 
   /// Goes on with a string whose opening quote is consumed, and stops once `out` passes `limit`. It may write two
   /// blocks beyond that. Invalid UTF-8 and lone surrogates are malformed, as parsers disagree on them.
-  Decoded decode_string(char*& out, const char* limit) {
+  [[gnu::always_inline]] Decoded decode_string(char*& out, const char* limit) {
     // Most strings are short and plain, and are done here without a call.
     const Block block = load_block(at_, end_);
     const std::size_t plain = first_set(needs_decoding(block));
@@ -109,8 +109,18 @@ class JsonReader {
     return {first, at_};
   }
 
+  bool read_exponent(std::int64_t& exponent) {
+    const bool negative = !consume_byte('+') && consume_byte('-');
+    const std::string_view digits = read_digits();
+    for (const char digit : digits) {
+      if (exponent >= 100'000'000'000'000'000) return false;
+      exponent = exponent * 10 + (digit - '0');
+    }
+    if (negative) exponent = -exponent;
+    return !digits.empty();
+  }
+
   Decoded decode_any_string(char*& out, const char* limit);
-  bool read_exponent(std::int64_t& exponent);
   bool skip_string();
   bool skip_container();
 
