@@ -1,0 +1,185 @@
+openapi: 3.0.3
+info:
+  title: idemproxy
+  version: 0.1.0
+  description: |
+    What idemproxy adds to an API, in the `default` dialect. Copy this file beside your own description, and refer to it:
+
+        paths:
+          /v1/orders:
+            post:
+              parameters:
+                - $ref: "openapi.yaml#/components/parameters/IdempotencyKey"
+              responses:
+                "201":
+                  description: The order was placed.
+                  headers:
+                    X-Idempotent-Replay:
+                      $ref: "openapi.yaml#/components/headers/IdempotentReplay"
+                "409":
+                  $ref: "openapi.yaml#/components/responses/Conflict"
+                default:
+                  $ref: "openapi.yaml#/components/responses/Problem"
+
+    With `dialect: ietf`, add `UnprocessableContent` as 422. Errors in `dialect: stripe` are `StripeError`.
+paths: {}
+components:
+  parameters:
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: &key >-
+        Makes the request safe to retry. Use one key for one intention. To learn the result, send the same request with
+        the same key again.
+      schema:
+        $ref: "#/components/schemas/IdempotencyKey"
+    RequiredIdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      required: true
+      description: *key
+      schema:
+        $ref: "#/components/schemas/IdempotencyKey"
+
+  headers:
+    IdempotentReplay:
+      description: Present when this is the stored response to an earlier request with the same key.
+      schema:
+        type: string
+        enum: ["true"]
+    RetryAfter:
+      description: Seconds to wait before sending the same request with the same key again.
+      schema:
+        type: integer
+        minimum: 0
+
+  responses:
+    Problem:
+      description: Any error from the proxy. `retryable` says whether to send the same request with the same key again.
+      headers: &retry
+        Retry-After:
+          $ref: "#/components/headers/RetryAfter"
+      content: &problem
+        application/problem+json:
+          schema:
+            $ref: "#/components/schemas/Problem"
+    BadRequest:
+      description: |
+        400. Nothing ran.
+        - `IDEMPOTENCY_KEY_INVALID`, `IDEMPOTENCY_KEY_REQUIRED`: send one valid key.
+        - `IDEMPOTENCY_TENANT_MISSING`: send the credential that identifies you.
+        - `BAD_REQUEST`: the request is not valid HTTP.
+      content: *problem
+    RequestTimeout:
+      description: 408, `REQUEST_TIMEOUT`. The request took too long to arrive. Retry.
+      content: *problem
+    Conflict:
+      description: |
+        409. The key is in use, and this request did not run.
+        - `IDEMPOTENCY_CONFLICT`: it was used for a different request.
+        - `IDEMPOTENCY_IN_PROGRESS`: the first request is still running. Retry.
+        - `IDEMPOTENCY_OUTCOME_UNKNOWN`: the first request may have taken effect. Retry later, never with a new key.
+        - `IDEMPOTENCY_CREDENTIALS_CHANGED`: it was used with other credentials. Do not try a new key.
+        - `IDEMPOTENCY_RESPONSE_NOT_STORED`: the first request ran, but its response is not kept.
+      headers: *retry
+      content: *problem
+    ContentTooLarge:
+      description: 413, `REQUEST_TOO_LARGE`. The body is over the limit for a request with a key.
+      content: *problem
+    UnprocessableContent:
+      description: 422, `IDEMPOTENCY_CONFLICT`, in the `ietf` dialect only. The key was used for a different request.
+      content: *problem
+    TooManyRequests:
+      description: 429, `RATE_LIMITED`. This request was not forwarded. Wait, then retry.
+      headers: *retry
+      content: *problem
+    HeadersTooLarge:
+      description: 431, `HEADERS_TOO_LARGE`. The headers are over 64 KiB.
+      content: *problem
+    BadGateway:
+      description: |
+        502. Retry with the same key.
+        - `UPSTREAM_UNREACHABLE`: nothing was sent to the API.
+        - `UPSTREAM_FAILED`: the API gave no whole answer, and the request may have taken effect.
+      content: *problem
+    ServiceUnavailable:
+      description: >-
+        503, `IDEMPOTENCY_STORE_UNAVAILABLE`, `AUTH_CHECK_UNAVAILABLE` or `OVERLOADED`. This request was not forwarded.
+        Retry with the same key.
+      headers: *retry
+      content: *problem
+    GatewayTimeout:
+      description: 504, `UPSTREAM_TIMEOUT`. The request may still take effect. Retry with the same key.
+      content: *problem
+
+  schemas:
+    IdempotencyKey:
+      type: string
+      minLength: 1
+      maxLength: 255
+      pattern: "^[!-~]+$"
+      example: 6f1c0a52-7d0e-4f6b-9a55-0c2f3e8d41b7
+    Code:
+      type: string
+      enum:
+        - IDEMPOTENCY_KEY_INVALID
+        - IDEMPOTENCY_KEY_REQUIRED
+        - IDEMPOTENCY_TENANT_MISSING
+        - IDEMPOTENCY_CONFLICT
+        - IDEMPOTENCY_IN_PROGRESS
+        - IDEMPOTENCY_OUTCOME_UNKNOWN
+        - IDEMPOTENCY_CREDENTIALS_CHANGED
+        - IDEMPOTENCY_RESPONSE_NOT_STORED
+        - IDEMPOTENCY_STORE_UNAVAILABLE
+        - AUTH_CHECK_UNAVAILABLE
+        - OVERLOADED
+        - RATE_LIMITED
+        - UPSTREAM_UNREACHABLE
+        - UPSTREAM_FAILED
+        - UPSTREAM_TIMEOUT
+        - BAD_REQUEST
+        - REQUEST_TIMEOUT
+        - REQUEST_TOO_LARGE
+        - HEADERS_TOO_LARGE
+    Problem:
+      description: Problem details, as in RFC 9457.
+      type: object
+      required: [type, title, status, detail, code, retryable]
+      properties:
+        type:
+          type: string
+          format: uri-reference
+        title:
+          type: string
+        status:
+          type: integer
+        detail:
+          description: What to do next.
+          type: string
+        code:
+          $ref: "#/components/schemas/Code"
+        retryable:
+          description: Whether sending the same request with the same key again can help.
+          type: boolean
+        reference:
+          description: The id of the key's record, for the API's operators.
+          type: string
+          pattern: "^[0-9a-f]{32}$"
+        original_status:
+          description: With `IDEMPOTENCY_RESPONSE_NOT_STORED`, the status that the first request had.
+          type: integer
+    StripeError:
+      type: object
+      required: [error]
+      properties:
+        error:
+          type: object
+          required: [type, code, message]
+          properties:
+            type:
+              type: string
+              enum: [api_error, idempotency_error, invalid_request_error, rate_limit_error]
+            code:
+              $ref: "#/components/schemas/Code"
+            message:
+              type: string
