@@ -1,0 +1,108 @@
+#include "finish.hpp"
+
+#include "idemproxy/config/cpus.hpp"
+#include "idemproxy/core/units.hpp"
+#include "idemproxy/net/tls.hpp"
+
+namespace idemproxy::config {
+namespace {
+
+void check_loads(Section& section, const std::string& name, const std::function<void()>& load_files) {
+  try {
+    load_files();
+  } catch (const std::runtime_error& fault) {
+    section.problem(name, fault.what());
+  }
+}
+
+void check_authorities(Section& section, const std::string& name, const std::string& file) {
+  if (!file.empty()) check_loads(section, name, [&] { net::client_tls(file); });
+}
+
+void check_listeners(const Settings& settings, Section& section) {
+  const std::uint16_t port = settings.listen.port;
+  if (settings.admin_listen && port != 0 && settings.admin_listen->port == port && !section.failed("listen") &&
+      !section.failed("admin_listen")) {
+    section.problem(section.given("admin_listen") ? "admin_listen" : "listen",
+                    "listen and admin_listen cannot share port " + std::to_string(port));
+  }
+  if (section.failed("tls_cert") || section.failed("tls_key")) return;
+  if (settings.tls_cert.empty() != settings.tls_key.empty()) {
+    section.problem(settings.tls_key.empty() ? "tls_cert" : "tls_key", "TLS needs both tls_cert and tls_key");
+  } else if (!settings.tls_cert.empty()) {
+    check_loads(section, "tls_cert", [&] { net::server_tls(settings.tls_cert, settings.tls_key); });
+  }
+}
+
+void check_store(const Draft& draft, Section& section) {
+  const store::Settings& store = draft.settings.store;
+  check_authorities(section, "store_ca", store.ca_file);
+  if (section.failed("store")) return;
+  if (!store.ca_file.empty() && !store.location.tls) section.warn("store_ca", "it has no effect without a rediss URL");
+  if (!draft.store_password.empty() && store.location.type == store::Location::Type::sqlite) {
+    section.warn("store_password", "it has no effect, as the store is " + store.location.text());
+  }
+}
+
+void finish_tenant(Draft& draft, Section& section) {
+  identity::TenantRule& rule = draft.settings.proxy.tenant;
+  rule.source = draft.tenant.source;
+  rule.name = draft.tenant.name;
+  if (!rule.name.empty() && !rule.proof_headers.empty()) {
+    section.warn("proof_headers", "it has no effect, as tenant names the one thing that says who is asking");
+  }
+}
+
+void finish_rate(RouteDraft& draft, Section& section, const Section& top) {
+  if (!draft.rate_limit) {
+    if (section.given("rate_burst") && !section.failed("rate_limit") && &section != &top) {
+      section.warn("rate_burst", "it has no effect without rate_limit");
+    }
+    return;
+  }
+  const auto [count, period] = *draft.rate_limit;
+  draft.route.rate_refill = std::chrono::microseconds(period) / count;
+  draft.route.rate_burst = draft.rate_burst.value_or(count);
+  if (draft.route.rate_refill > std::chrono::microseconds(longest_duration) / draft.route.rate_burst) {
+    section.problem("rate_burst",
+                    "at this rate_limit, the bucket would take over " + duration_text(longest_duration) + " to fill");
+  }
+}
+
+}  // namespace
+
+void finish_settings(Draft& draft, Section& section, Purpose purpose) {
+  Settings& settings = draft.settings;
+  if (purpose == Purpose::probe) return;
+  check_store(draft, section);
+  if (!draft.store_password.empty()) settings.store.location.password = draft.store_password;
+  settings.proxy.name_space = settings.store.name_space;
+  if (purpose == Purpose::records) return;
+
+  if (!section.given("upstream")) {
+    section.problem("upstream", "it is required: name the API to protect, as in --upstream http://127.0.0.1:3000");
+  }
+  check_authorities(section, "upstream_ca", settings.proxy.upstream_ca);
+  check_listeners(settings, section);
+  finish_tenant(draft, section);
+  if (!draft.threads) draft.threads = usable_cpus();
+  settings.threads = *draft.threads;
+}
+
+void finish_route(RouteDraft& draft, Section& section, const Section& top) {
+  engine::Policy& policy = draft.route.policy;
+  policy.retention.remember = draft.remember.value_or(0s);
+  policy.retention.unknown_ttl = policy.retention.of_open();
+  finish_rate(draft, section, top);
+
+  if (draft.reconcile_url) policy.reconcile = {*draft.reconcile_url, draft.reconcile_token};
+  if (draft.reconcile_url && draft.reconcile_token.empty() && !section.failed("reconcile_token") &&
+      !top.failed("reconcile_token") && (section.given("reconcile_url") || section.given("reconcile_token"))) {
+    section.problem("reconcile_url", "it needs reconcile_token, so that only the proxy can ask for verdicts");
+  }
+  if (section.given("test_lose_responses") && draft.route.test_lose_responses > 0) {
+    section.warn("test_lose_responses", "responses will be lost on purpose");
+  }
+}
+
+}  // namespace idemproxy::config

@@ -1,0 +1,96 @@
+#include "idemproxy/config/reload.hpp"
+
+#include <algorithm>
+
+#include "idemproxy/identity/path_patterns.hpp"
+#include "sample_paths.hpp"
+#include "values.hpp"
+
+namespace idemproxy::config {
+namespace {
+
+constexpr std::string_view would_miss = "retries would no longer match the records of their first requests";
+
+bool keeps_records(const proxy::Route& route) { return route.key != proxy::KeyUse::ignored && !route.observe; }
+
+bool same_key_source(const identity::KeySource& a, const identity::KeySource& b) {
+  const bool header = a.place == identity::KeySource::Place::header;
+  return a.place == b.place && (header ? equals_ignoring_case(a.name, b.name) : a.name == b.name);
+}
+
+/// The option that makes the same request find another record under one route than under the other, if any does.
+std::string_view moved_by(const proxy::Route& before, const proxy::Route& after) {
+  if (!keeps_records(before) || !keeps_records(after)) return {};
+  if (!same_key_source(before.key_from, after.key_from)) return "key_from";
+  if (before.scope != after.scope) return "scope";
+  // Its answer names the tenant.
+  if (before.auth_check.has_value() != after.auth_check.has_value()) return "auth_check";
+  return {};
+}
+
+/// The routes in the order in which they are tried, the default one last.
+struct Routing {
+  explicit Routing(const proxy::Settings& proxy) : settings(proxy), patterns(patterns_of(proxy)) {
+    patterns.emplace_back("/**");
+    matcher = identity::PathPatterns(patterns);
+  }
+
+  const proxy::Route& route(std::size_t index) const {
+    return index < settings.routes.size() ? settings.routes[index] : settings.default_route;
+  }
+
+  const proxy::Settings& settings;
+  Texts patterns;
+  identity::PathPatterns matcher;
+};
+
+/// Routes may be added, removed and reordered, so it is the paths that are compared.
+void review_routes(const Routing& before, const Routing& after, ReloadReview& review) {
+  const std::size_t depth = std::max(depth_of(before.patterns), depth_of(after.patterns));
+  for (std::size_t i = 0; i < before.patterns.size(); ++i) {
+    for (std::size_t j = 0; j < after.patterns.size(); ++j) {
+      const std::string_view option = moved_by(before.route(i), after.route(j));
+      if (option.empty()) continue;
+      const Texts paths = sample_paths(before.patterns[i], after.patterns[j], depth);
+      const auto path = std::ranges::find_if(
+          paths, [&](const std::string& p) { return before.matcher.match(p) == i && after.matcher.match(p) == j; });
+      if (path != paths.end()) review.refusals.push_back(concat(option, " would change for ", *path, ": ", would_miss));
+    }
+  }
+}
+
+void review_options(const Loaded& started, const Loaded& next, ReloadReview& review) {
+  Texts postponed;
+  for (std::size_t i = 0; i < next.values.size(); ++i) {
+    const OptionInfo& option = next.values[i].option;
+    if (next.values[i].text == started.values[i].text) continue;
+    if (option.on_reload == OnReload::refused)
+      review.refusals.push_back(concat(option.name, " would change: ", would_miss));
+    if (option.on_reload == OnReload::needs_restart) postponed.push_back(option.name);
+  }
+  if (started.settings.store.location.password != next.settings.store.location.password &&
+      std::ranges::count(postponed, "store_password") == 0) {
+    postponed.emplace_back("the password in store");
+  }
+  if (!postponed.empty()) review.warnings.push_back("these changes need a restart: " + join(postponed, ", "));
+}
+
+}  // namespace
+
+ReloadReview review_reload(const Loaded& started, const Settings& in_force, const Loaded& next) {
+  if (!next.problems.empty()) return {.refusals = next.problems};
+  ReloadReview review{.warnings = next.warnings};
+  review_options(started, next, review);
+  review_routes(Routing(in_force.proxy), Routing(next.settings.proxy), review);
+  if (in_force.tls_cert.empty() != next.settings.tls_cert.empty()) {
+    review.refusals.emplace_back("tls_cert: turning TLS on or off needs a restart");
+  }
+  const auto& keys = in_force.engine.encryption_keys;
+  if (!keys.empty() && std::ranges::count(next.settings.engine.encryption_keys, keys.front()) == 0) {
+    review.warnings.emplace_back(
+        "encryption_keys no longer has the key that wrote the latest records: their retries get 503 until it is back");
+  }
+  return review;
+}
+
+}  // namespace idemproxy::config

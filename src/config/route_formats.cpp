@@ -1,0 +1,156 @@
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "formats.hpp"
+#include "idemproxy/core/units.hpp"
+
+namespace idemproxy::config {
+namespace {
+
+std::string checked_method(const std::string& text) {
+  if (!is_token(text)) refuse_value(text, "an HTTP method");
+  if (list_contains("GET,HEAD,OPTIONS", text))
+    refuse(to_upper(text) + " is already safe to repeat, and cannot be listed");
+  return to_upper(text);
+}
+
+bool is_json_pointer(std::string_view text) {
+  for (std::size_t at = text.find('~'); at != std::string_view::npos; at = text.find('~', at + 1)) {
+    if (text.substr(at, 2) != "~0" && text.substr(at, 2) != "~1") return false;
+  }
+  return text.starts_with('/');
+}
+
+identity::KeySource parse_key_source(const Node& node) {
+  using Place = identity::KeySource::Place;
+  const std::string text = scalar_of(node);
+  if (const auto name = after_prefix(text, "header:")) return {Place::header, checked_header_name(*name)};
+  if (const auto name = after_prefix(text, "json:"); name && is_json_pointer(*name)) return {Place::json, *name};
+  if (const auto name = after_prefix(text, "form:"); name && !name->empty()) return {Place::form, *name};
+  refuse_value(text, "one of header:NAME, json:/POINTER, form:NAME");
+}
+
+/// The fingerprinter throws for what it cannot use.
+std::string checked_ignored_field(const std::string& name) {
+  const identity::Fingerprinter checked({.ignore = {name}});
+  return name;
+}
+
+Defaults parse_defaults(const Node& node) {
+  const Node value = expanded(node);
+  Defaults defaults;
+  if (value.kind == Node::Kind::map) {
+    for (const Node& member : value.children) defaults.emplace_back(member.name, to_json(member));
+  } else {
+    for (const std::string& item : items_of(value)) {
+      const std::size_t equals = item.find('=');
+      if (equals == std::string::npos) refuse_value(item, "NAME=VALUE, or a map such as {/currency: USD}");
+      defaults.emplace_back(item.substr(0, equals), to_json({.text = item.substr(equals + 1)}));
+    }
+  }
+  std::set<std::string> names;
+  for (const auto& [name, json] : defaults) {
+    if (!names.insert(name).second) refuse(name + " has two defaults");
+  }
+  const identity::Fingerprinter checked({.defaults = defaults});
+  return defaults;
+}
+
+std::string defaults_text(const Defaults& defaults) {
+  Texts members;
+  for (const auto& [name, json] : defaults) members.push_back(concat(json_string(name), ":", json));
+  return members.empty() ? "" : concat("{", join(members), "}");
+}
+
+StatusSet status_class(std::size_t first_digit) {
+  return ~StatusSet() >> (StatusSet().size() - 100) << first_digit * 100;
+}
+
+StatusSet parse_statuses(const Node& node) {
+  StatusSet set;
+  for (const std::string& item : items_of(node)) {
+    const std::size_t status = parse_number<std::size_t>(item).value_or(0);
+    if (status >= 200 && status <= 599) {
+      set.set(status);
+    } else if (list_contains("3xx,4xx,5xx", item)) {
+      set |= status_class(static_cast<std::size_t>(item.front() - '0'));
+    } else {
+      refuse_value(item, "a status from 200 to 599, or one of 3xx, 4xx, 5xx");
+    }
+  }
+  return set;
+}
+
+std::string statuses_text(const StatusSet& set) {
+  Texts items;
+  for (std::size_t status = 200; status < 600; ++status) {
+    if (status % 100 == 0 && (status_class(status / 100) & ~set).none()) {
+      items.push_back(std::to_string(status / 100) + "xx");
+      status += 99;
+    } else if (set[status]) {
+      items.push_back(std::to_string(status));
+    }
+  }
+  return join(items);
+}
+
+Rate parse_rate(const Node& node) {
+  const std::string text = scalar_of(node);
+  std::string_view per = text;
+  const auto count = parse_number<std::uint32_t>(trim(take_until(per, '/'))).value_or(0);
+  per = trim(per);
+  const Duration period = parse_duration(per).value_or(parse_duration(concat("1", per)).value_or(0s));
+  if (count == 0 || period == 0s) refuse_value(text, "a rate such as 100/s, 60/m or 5/10s");
+  if (period < count * 1us) refuse("it must be at most 1000000/s");
+  return {count, period};
+}
+
+std::string rate_text(const Rate& value) {
+  const std::string period = duration_text(value.period);
+  return concat(std::to_string(value.count), "/", period.substr(period.size() == 2 && period[0] == '1' ? 1 : 0));
+}
+
+}  // namespace
+
+Format<Texts> methods() {
+  Format<Texts> format = list_of("METHODS", checked_method);
+  format.parse = [parse = format.parse](const Node& node) {
+    Texts listed = parse(node);
+    if (listed.empty()) refuse("it lists no method; to protect none, set key: ignored");
+    return listed;
+  };
+  return format;
+}
+
+Format<identity::KeySource> key_source() {
+  const auto show = [](const identity::KeySource& source) {
+    constexpr std::array places = {"header:", "json:", "form:"};
+    return places[static_cast<std::size_t>(source.place)] + source.name;
+  };
+  return {"SOURCE", parse_key_source, show};
+}
+
+Format<Texts> ignored_fields() { return list_of("FIELDS", checked_ignored_field); }
+
+Format<Defaults> default_fields() { return {"FIELD=VALUE,...", parse_defaults, defaults_text, Shape::list}; }
+
+Format<StatusSet> statuses() { return {"STATUSES", parse_statuses, statuses_text, Shape::list}; }
+
+Format<Rate> rate() { return {"RATE", parse_rate, rate_text}; }
+
+Format<double> share() {
+  const auto parse = [](const Node& node) {
+    const std::string text = scalar_of(node);
+    const double value = parse_number<double>(text).value_or(-1);
+    if (value >= 0 && value <= 1) return value;
+    refuse_value(text, "a number from 0 to 1");
+  };
+  const auto show = [](const double& value) {
+    std::array<char, 32> text{};
+    return std::string(text.data(), std::to_chars(text.begin(), text.end(), value).ptr);
+  };
+  return {"SHARE", parse, show};
+}
+
+}  // namespace idemproxy::config

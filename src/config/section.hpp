@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "idemproxy/config/load.hpp"
+#include "table.hpp"
+
+namespace idemproxy::config {
+
+/// One setting as it was written.
+struct Entry {
+  std::string name;
+  Node value;
+  /// A flag, a variable or `FILE:LINE`.
+  std::string origin;
+};
+
+/// The entries of one source.
+using Layer = std::vector<Entry>;
+
+/// The top level or one route: applies entries to its options, and reports faults with the source of each.
+class Section {
+ public:
+  /// `other_name` is the one name, `routes` or `path`, that the caller takes from the entries itself. `origin` is
+  /// where the section starts, if it is in the file.
+  Section(Options options, std::string other_name, std::string origin, Loaded& loaded);
+
+  /// Later layers win. Options that the purpose has no use for are skipped.
+  void apply(const std::vector<Layer>& layers, Purpose purpose);
+
+  /// Whether the option was set here, well or badly.
+  bool given(const std::string& name) const { return sources_.contains(name); }
+  /// Its fault has been reported, so a check that rests on its value would only mislead.
+  bool failed(const std::string& name) const { return failed_.contains(name); }
+
+  void problem(const std::string& name, std::string_view fault);
+  void warn(const std::string& name, std::string_view fault);
+
+  std::vector<Value> values() const;
+
+ private:
+  const Option* find(std::string_view name) const;
+  std::string message(const std::string& name, std::string_view fault) const;
+  void report_unknown(const Entry& entry);
+  void set(const Option& option, const Entry& entry);
+
+  Options options_;
+  std::string other_name_;
+  std::string origin_;
+  Loaded& loaded_;
+  /// The entry that last set each option, without its value.
+  std::map<std::string, Entry> sources_;
+  std::set<std::string> failed_;
+};
+
+}  // namespace idemproxy::config

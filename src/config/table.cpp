@@ -1,0 +1,225 @@
+#include "table.hpp"
+
+#include <type_traits>
+
+namespace idemproxy::config {
+namespace {
+
+constexpr OnReload restart = OnReload::needs_restart;
+constexpr OnReload fixed = OnReload::refused;
+
+/// Adds one group's rows.
+class Rows {
+ public:
+  Rows(Options& options, Group group) : options_(options), group_(group) {}
+
+  template <class Value>
+  OptionInfo& add(const char* name, Value& field, const std::type_identity_t<Format<Value>>& format, const char* help,
+                  OnReload on_reload = OnReload::applied) {
+    Option& option = options_.emplace_back();
+    option.set = [&field, parse = format.parse](const Node& node) { field = parse(node); };
+    option.show = [&field, show = format.show] { return show(field); };
+    describe(option, name, format.placeholder, format.shape, help, on_reload);
+    return option.info;
+  }
+
+ private:
+  void describe(Option& option, const char* name, const std::string& placeholder, Shape shape, const char* help,
+                OnReload on_reload) const {
+    option.info = {name, placeholder, option.show(), help, group_, shape, on_reload};
+  }
+
+  Options& options_;
+  Group group_;
+};
+
+void mark_secret(OptionInfo& option) { option.secret = true; }
+
+void add_listeners(Rows rows, Settings& settings) {
+  rows.add("listen", settings.listen, listen_address(), "Where clients connect. Port 0 picks a free one and logs it.",
+           restart);
+  rows.add("tls_cert", settings.tls_cert, file_path(),
+           "A PEM certificate chain. With `tls_key`, clients connect over TLS.");
+  rows.add("tls_key", settings.tls_key, file_path(), "The PEM private key of `tls_cert`.");
+  rows.add("client_timeout", settings.proxy.client_timeout, duration_from(1ms),
+           "How long a client may take over a request's head, or pause in a body that it sends or reads.");
+  rows.add("client_idle_timeout", settings.proxy.client_idle_timeout, duration_from(1ms),
+           "How long a client's connection stays open between requests. Keep it above your load balancer's.");
+  rows.add("admin_listen", settings.admin_listen, or_word(listen_address(), "off", "off"),
+           "Where health checks, metrics and the records API are served, or `off`.", restart);
+  mark_secret(rows.add("admin_token", settings.admin_token, bearer_token(),
+                       "The bearer token of the records API, which is off without one."));
+}
+
+void add_upstream(Rows rows, proxy::Settings& proxy) {
+  rows.add("upstream", proxy.upstream, upstream_url(),
+           "Required. The API to protect: `http://HOST:PORT`, `https://HOST:PORT` or `unix:PATH`.", restart);
+  rows.add("upstream_ca", proxy.upstream_ca, file_path(),
+           "PEM certificates to trust for `https` URLs, in place of the system's.", restart);
+  rows.add("upstream_connect_timeout", proxy.upstream_connect_timeout, duration_from(1ms),
+           "How long connecting may take, with the TLS handshake.", restart);
+  rows.add("upstream_idle_timeout", proxy.upstream_idle_timeout, duration_from(0s),
+           "How long an unused connection is kept. Keep it below the upstream's own limit.", restart);
+  rows.add("forwarded_for", proxy.append_forwarded_for, one_of<bool>({"preserve", "append"}),
+           "`append` adds the client's address to `X-Forwarded-For`; `preserve` leaves the header alone.");
+}
+
+void add_store(Rows rows, Draft& draft) {
+  store::Settings& store = draft.settings.store;
+  mark_secret(rows.add("store", store.location, store_url(),
+                       "Where records are kept: `sqlite:PATH`, or a `redis://`, `redis+sentinel://` or "
+                       "`redis+cluster://` URL (`rediss` for TLS).",
+                       fixed));
+  mark_secret(rows.add("store_password", draft.store_password, password(),
+                       "The Redis password, in place of one in the URL.", restart));
+  rows.add("store_ca", store.ca_file, file_path(), "PEM certificates to trust for `rediss`, in place of the system's.",
+           restart);
+  rows.add("store_timeout", store.timeout, duration_from(1ms), "How long one operation on the store may take.",
+           restart);
+  rows.add("store_replicas", store.replicas, or_auto(number_between(0, 100)),
+           "Redis replicas that must confirm a reservation. `auto` asks for one if the primary has any.", restart);
+  rows.add("store_allow_eviction", store.allow_eviction, boolean(),
+           "Accept a Redis that may evict records. A request whose record was evicted runs again.", restart);
+  rows.add("namespace", store.name_space, namespace_name(), "Keeps apart the records of APIs that share a store.",
+           fixed);
+  rows.add("lease", draft.settings.engine.lease, duration_from(50ms),
+           "How long after a proxy dies its running requests become unknown. A live proxy renews it.", restart);
+  mark_secret(rows.add("encryption_keys", draft.settings.engine.encryption_keys, encryption_keys(),
+                       "AES-256 keys in base64. The first encrypts new records, and all of them decrypt."));
+}
+
+void add_callers(Rows rows, Draft& draft) {
+  proxy::Settings& proxy = draft.settings.proxy;
+  rows.add("tenant", draft.tenant, tenant_rule(),
+           "What tells one caller's keys from another's: `auto`, `shared`, `header:NAME` or `cookie:NAME`.", fixed);
+  rows.add("proof_headers", proxy.tenant.proof_headers, list_of("NAMES", checked_header_name),
+           "More headers that a retry must repeat to be shown the stored response.", fixed);
+  rows.add("proof_ignore", proxy.tenant.proof_ignore, list_of("NAMES", checked_header_name),
+           "Headers and cookies that look like credentials, but may change between retries.", fixed);
+  rows.add("dialect", proxy.dialect, one_of<Dialect>({"default", "ietf", "stripe"}),
+           "The form of keys and of the proxy's own errors: `default`, `ietf` or `stripe`.");
+  rows.add("cors_origins", proxy.cors_origins, origins(),
+           "Browser origins that may read the proxy's own errors, or `*`.");
+}
+
+void add_process(Rows rows, Draft& draft) {
+  Settings& settings = draft.settings;
+  rows.add("threads", draft.threads, or_auto(number_between(1U, 1024U)),
+           "Threads that serve traffic. `auto` is one for each CPU that affinity and the cgroup allow.", restart);
+  rows.add("buffer_budget", settings.buffer_budget, size_from(1024),
+           "Memory for all the bodies that are held at one time.", restart);
+  rows.add("max_in_flight", settings.max_in_flight, number_between<std::size_t>(1, 100'000'000),
+           "Running attempts, waiting duplicates and unsaved results, together. More get 503.", restart);
+  rows.add("shutdown_delay", settings.shutdown_delay, duration_from(0s),
+           "How long after SIGTERM new connections are still served, while `/readyz` fails.", restart);
+  rows.add("shutdown_timeout", settings.shutdown_timeout, duration_from(0s),
+           "How long running requests then have to finish, before they become unknown.", restart);
+  rows.add("access_log", settings.access_log, one_of<telemetry::AccessFormat>({"off", "json", "text"}),
+           "A line for each request on standard output: `json`, `text` or `off`.", restart);
+  rows.add("log_level", settings.log_level, one_of<telemetry::Level>({"debug", "info", "warn", "error"}),
+           "The least that is logged on standard error: `debug`, `info`, `warn` or `error`.");
+}
+
+void add_keys(Rows rows, proxy::Route& route) {
+  rows.add("methods", route.methods, methods(),
+           "The methods that are protected. Others pass through, with or without a key.");
+  rows.add("key", route.key, one_of<proxy::KeyUse>({"optional", "required", "ignored"}),
+           "`optional`, `required` (400 without one) or `ignored`.");
+  rows.add("mode", route.observe, one_of<bool>({"enforce", "observe"}),
+           "`observe` forwards every request, and only counts what `enforce` would have done.");
+  rows.add("key_from", route.key_from, key_source(),
+           "`header:NAME`, `json:/POINTER` or `form:NAME`. The last two hold every body of the route in memory.");
+  rows.add("scope", route.scope, one_of<identity::Scope>({"tenant", "operation"}),
+           "`operation` gives a key a separate record for each method and path.");
+}
+
+void add_lifetimes(Rows rows, RouteDraft& draft) {
+  engine::Policy& policy = draft.route.policy;
+  rows.add("ttl", policy.retention.ttl, duration_from(1ms),
+           "How long a response is replayed, counted from its completion.");
+  rows.add(
+      "remember", draft.remember, or_off(duration_from(0s)),
+      "How long the key stays used after completion, with the status, `Location` and external id but no response.");
+  rows.add("unknown_ttl", policy.retention.unknown_ttl, duration_from(1ms),
+           "How long an unknown record blocks its key. It is raised to `ttl` or `remember` if one is longer.");
+  rows.add("wait", policy.wait, duration_from(0s), "How long a duplicate waits for the first request's answer.");
+  rows.add("upstream_timeout", draft.route.upstream_timeout, duration_from(1ms),
+           "How long the upstream may be silent before a keyed request gets 504.");
+  rows.add("late_timeout", draft.route.late_timeout, duration_from(0s),
+           "How long an answer is still awaited and stored once the client has had its 504 or has left.");
+}
+
+void add_fingerprint(Rows rows, identity::FingerprintRule& rule) {
+  rows.add("fingerprint", rule.raw, one_of<bool>({"canonical", "raw"}),
+           "`canonical` compares what the query and body mean; `raw` compares their bytes.");
+  rows.add("fingerprint_ignore", rule.ignore, ignored_fields(),
+           "JSON pointers (`*` is any one step) and form or query names that may differ in a retry.");
+  rows.add("fingerprint_defaults", rule.defaults, default_fields(),
+           "The values that absent fields stand for, such as `{/currency: USD}` or `/currency=USD`.");
+  rows.add("fingerprint_headers", rule.headers, list_of("NAMES", checked_header_name),
+           "Headers that are part of a request's meaning, such as an API version.");
+  rows.add("fingerprint_host", rule.host, boolean(), "Whether a retry must name the same host.");
+}
+
+void add_outcomes(Rows rows, RouteDraft& draft) {
+  rows.add("release_statuses", draft.route.release_statuses, statuses(),
+           "More statuses that promise that nothing happened, and so free the key, such as `402,5xx`.");
+  rows.add("on_unknown", draft.route.policy.retry_unknown, one_of<bool>({"hold", "retry"}),
+           "`retry` forwards the retry of an unknown request. The upstream must then deduplicate on the reference.");
+  rows.add("reconcile_url", draft.reconcile_url, or_off(url()),
+           "An endpoint that says what became of an unknown attempt.");
+  mark_secret(rows.add("reconcile_token", draft.reconcile_token, bearer_token(),
+                       "The bearer token that is sent to `reconcile_url`, and required with it."));
+  rows.add("store_cookies", draft.route.store_cookies, boolean(), "Whether `Set-Cookie` is stored and replayed.");
+  rows.add("test_lose_responses", draft.route.test_lose_responses, share(),
+           "To test a client's retries: the share (0 to 1) of first responses that are stored but never delivered.");
+}
+
+void add_limits(Rows rows, RouteDraft& draft) {
+  rows.add("auth_check", draft.route.auth_check, or_off(url()),
+           "A URL that must approve each keyed request, replays too, and may name its tenant.");
+  rows.add("rate_limit", draft.rate_limit, or_off(rate()),
+           "Requests for each caller, across all replicas, such as `100/s` or `60/m`.");
+  rows.add("rate_burst", draft.rate_burst, or_off(number_between<std::uint32_t>(1, 1'000'000'000)),
+           "Requests that a caller may send at once. Unset, it is the number in `rate_limit`.");
+  rows.add("max_request_body", draft.route.max_request_body, size_from(0),
+           "The largest body of a keyed request. A larger one gets 413.");
+  rows.add("max_stored_response", draft.route.max_stored_response, size_from(0),
+           "The largest response that is stored. A larger one is delivered once, and never run again.");
+}
+
+}  // namespace
+
+Options bind_route_options(RouteDraft& draft) {
+  Options options;
+  const Rows rows(options, Group::route);
+  add_keys(rows, draft.route);
+  add_lifetimes(rows, draft);
+  add_fingerprint(rows, draft.route.fingerprint);
+  add_outcomes(rows, draft);
+  add_limits(rows, draft);
+  return options;
+}
+
+Options bind_options(Draft& draft) {
+  Options options;
+  add_upstream({options, Group::upstream}, draft.settings.proxy);
+  add_listeners({options, Group::listeners}, draft.settings);
+  add_store({options, Group::store}, draft);
+  add_callers({options, Group::callers}, draft);
+  add_process({options, Group::process}, draft);
+  for (Option& option : bind_route_options(draft.default_route)) options.push_back(std::move(option));
+  return options;
+}
+
+const std::vector<OptionInfo>& all_options() {
+  static const std::vector<OptionInfo> options = [] {
+    Draft defaults;
+    std::vector<OptionInfo> rows;
+    for (Option& option : bind_options(defaults)) rows.push_back(std::move(option.info));
+    return rows;
+  }();
+  return options;
+}
+
+}  // namespace idemproxy::config

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats.hpp"
+#include "idemproxy/config/options.hpp"
+#include "idemproxy/config/settings.hpp"
+
+namespace idemproxy::config {
+
+/// A route as its options set it. The members beside `route` are those that take more than one option to settle.
+struct RouteDraft {
+  proxy::Route route;
+  std::optional<Duration> remember;
+  std::optional<http::Url> reconcile_url;
+  std::string reconcile_token;
+  std::optional<Rate> rate_limit;
+  std::optional<std::uint32_t> rate_burst;
+};
+
+struct Draft {
+  Settings settings;
+  std::optional<unsigned> threads;
+  std::string store_password;
+  identity::TenantRule tenant;
+  RouteDraft default_route;
+};
+
+/// A row of the table, bound to the field of a draft that it sets.
+struct Option {
+  OptionInfo info;
+  std::function<void(const Node&)> set;
+  std::function<std::string()> show;
+};
+
+using Options = std::vector<Option>;
+
+/// Every option. The route options set the default route.
+Options bind_options(Draft& draft);
+Options bind_route_options(RouteDraft& draft);
+
+}  // namespace idemproxy::config
