@@ -1,0 +1,71 @@
+#pragma once
+
+#include <boost/intrusive/list.hpp>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "idemproxy/async/scheduler.hpp"
+#include "idemproxy/net/endpoint.hpp"
+#include "idemproxy/store/store.hpp"
+
+namespace idemproxy::store::redis {
+
+/// A walk through one bucket's index of open records.
+struct Scan {
+  /// A key. Empty for the start, and again once the end is reached.
+  std::string after;
+  std::size_t wanted = 0;
+  std::vector<Entry> entries;
+};
+
+/// One step or scan, in the frame of the coroutine that waits for it. It leaves its list when it is destroyed, which
+/// is all that cancelling takes.
+struct Call : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+  /// All but `finished` say that it was not applied, and how to go on.
+  enum class Next : std::uint8_t { finished, again, again_later, moved, ask };
+
+  Call(Scheduler& scheduler, std::size_t of_bucket, Instant until)
+      : bucket(of_bucket), deadline(until), ended(scheduler) {}
+
+  /// Takes it off its list, and wakes its caller.
+  void end(Next how) {
+    next = how;
+    unlink();
+    ended.notify();
+  }
+  void finish(Status status) {
+    result.status = status;
+    end(Next::finished);
+  }
+  bool writes() const { return step != nullptr && step->action != Action::read; }
+
+  // One of the two is set.
+  const Step* step = nullptr;
+  Scan* scan = nullptr;
+  std::size_t bucket;
+  Instant deadline;
+  /// In a script call of its own, so that its keys alone decide where it can run.
+  bool alone = false;
+  bool asking = false;
+
+  Instant queued_at;
+  /// Its place in its script call.
+  std::size_t position = 0;
+  Next next = Next::finished;
+  net::Endpoint redirect;
+  /// The status is always what to tell the caller if the time runs out now.
+  Result result;
+  /// What a reservation gives once replicas have confirmed it.
+  Status once_confirmed = Status::created;
+  Signal ended;
+};
+
+using Calls = boost::intrusive::list<Call, boost::intrusive::constant_time_size<false>>;
+
+/// Ends each call with the status that it has.
+inline void end_all(Calls& calls, Call::Next how) {
+  while (!calls.empty()) calls.front().end(how);
+}
+
+}  // namespace idemproxy::store::redis

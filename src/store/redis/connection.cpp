@@ -1,0 +1,108 @@
+#include "connection.hpp"
+
+#include "idemproxy/core/text.hpp"
+
+namespace idemproxy::store::redis {
+
+Connection::Connection(const Context& context, const net::Endpoint& endpoint)
+    : context_(context),
+      dialer_(context.loop, endpoint, context.tls),
+      changed_(context.loop),
+      reader_(nullptr, redisReaderFree) {}
+
+Task<bool> Connection::open(Peer peer, Instant deadline) {
+  stream_.abort();
+  net::Dialed dialed = co_await dialer_.connect(deadline);
+  if (!dialed.stream) {
+    error_ = "cannot connect: " + dialed.error;
+    co_return false;
+  }
+  stream_ = std::move(dialed.stream);
+  stream_.watch(&changed_);
+  reader_.reset(redisReaderCreate());
+  output_.clear();
+  co_return co_await sign_in(peer, deadline);
+}
+
+Task<bool> Connection::sign_in(Peer peer, Instant deadline) {
+  const Location& location = context_.settings.location;
+  if (!location.user.empty() || !location.password.empty()) {
+    location.user.empty() ? write("AUTH", location.password) : write("AUTH", location.user, location.password);
+    const Reply reply = co_await receive(deadline);
+    if (reply && is_error(*reply) && peer == Peer::server) {
+      // Redis quotes the arguments of a command that it does not know.
+      const std::string_view said = text_of(*reply);
+      fail(concat("it refuses the user or password: ", said.substr(0, said.find_first_of("'`"))));
+    }
+  }
+  if (is_open() && peer == Peer::server && location.database != 0) {
+    write("SELECT", std::to_string(location.database));
+    co_await expect(deadline);
+  }
+  co_return is_open();
+}
+
+void Connection::fail(std::string_view why) {
+  if (!is_open()) return;
+  error_ = why;
+  stream_.abort();
+  changed_.notify();
+}
+
+void Connection::write_words(std::span<const std::string_view> words) {
+  starts_.resize(words.size());
+  sizes_.resize(words.size());
+  std::ranges::transform(words, starts_.begin(), &std::string_view::data);
+  std::ranges::transform(words, sizes_.begin(), &std::string_view::size);
+  // The other formatter calls sprintf for each word.
+  sds command = nullptr;
+  const auto size = redisFormatSdsCommandArgv(&command, static_cast<int>(words.size()), starts_.data(), sizes_.data());
+  if (size < 0) return fail("a command is too large to send");
+  output_.append(command, static_cast<std::size_t>(size));
+  redisFreeSdsCommand(command);
+}
+
+void Connection::flush() {
+  constexpr std::size_t kept_capacity = 256 << 10;
+  if (is_open()) stream_.send(output_);
+  output_.clear();
+  if (output_.capacity() > kept_capacity) output_.shrink_to_fit();
+}
+
+Reply Connection::take() {
+  if (!is_open()) return nullptr;
+  if (const std::string_view input = stream_.input(); !input.empty()) {
+    redisReaderFeed(reader_.get(), std::to_address(input.begin()), input.size());
+    stream_.consume(input.size());
+  }
+  void* reply = nullptr;
+  if (redisReaderGetReply(reader_.get(), &reply) != REDIS_OK) {
+    fail("its answer is not in the Redis protocol");
+  } else if (reply == nullptr && (stream_.input_ended() || stream_.output_failed())) {
+    fail("it closed the connection");
+  } else if (reply == nullptr) {
+    stream_.read_more();
+  }
+  return Reply(static_cast<redisReply*>(reply));
+}
+
+Task<Reply> Connection::receive(Instant deadline) {
+  flush();
+  for (;;) {
+    Reply reply = take();
+    if (!reply && context_.loop.now() >= deadline) fail("no answer in time");
+    if (reply || !is_open()) co_return reply;
+    co_await changed_.wait(deadline);
+  }
+}
+
+Task<Reply> Connection::expect(Instant deadline) {
+  Reply reply = co_await receive(deadline);
+  if (reply && is_error(*reply)) {
+    fail(text_of(*reply));
+    reply.reset();
+  }
+  co_return reply;
+}
+
+}  // namespace idemproxy::store::redis

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "context.hpp"
+#include "idemproxy/net/dialer.hpp"
+#include "reply.hpp"
+
+namespace idemproxy::store::redis {
+
+/// Commands to one server, and its replies in their order. Any failure closes it with a reset, so that the kernel
+/// sends nothing late. It can be opened again.
+class Connection {
+ public:
+  Connection(const Context& context, const net::Endpoint& endpoint);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection() { stream_.abort(); }
+
+  /// A sentinel has no databases, and need not share the password.
+  enum class Peer : std::uint8_t { server, sentinel };
+
+  /// Connects and signs in.
+  Task<bool> open(Peer peer, Instant deadline);
+  bool is_open() const { return static_cast<bool>(stream_); }
+  void fail(std::string_view why);
+  /// Why it last failed.
+  const std::string& error() const { return error_; }
+  const net::Endpoint& endpoint() const { return dialer_.endpoint(); }
+
+  /// Adds a command to those that `flush` will send.
+  void write_words(std::span<const std::string_view> words);
+  template <class... Words>
+  void write(const Words&... words) {
+    write_words(std::array<std::string_view, sizeof...(words)>{words...});
+  }
+  void flush();
+
+  /// The next reply if it has arrived, or else null.
+  Reply take();
+  /// Until there may be more to take, the connection fails, or `wake` is called.
+  Signal::Wait wait(Instant deadline) { return changed_.wait(deadline); }
+  void wake() { changed_.notify(); }
+
+  /// Flushes, and waits for the next reply. Null if the connection fails, as it does at the deadline.
+  Task<Reply> receive(Instant deadline);
+  /// Like `receive`, but an error reply fails the connection too.
+  Task<Reply> expect(Instant deadline);
+
+ private:
+  Task<bool> sign_in(Peer peer, Instant deadline);
+
+  const Context& context_;
+  net::Dialer dialer_;
+  Signal changed_;
+  net::Stream stream_;
+  std::unique_ptr<redisReader, void (*)(redisReader*)> reader_;
+  std::string output_;
+  std::vector<const char*> starts_;
+  std::vector<std::size_t> sizes_;
+  std::string error_;
+};
+
+}  // namespace idemproxy::store::redis

@@ -1,0 +1,89 @@
+#include "pipeline.hpp"
+
+#include <algorithm>
+
+namespace idemproxy::store::redis {
+namespace {
+
+// A script holds up all of Redis, so a batch stays well under a millisecond unless one step is huge.
+constexpr std::size_t most_steps_in_batch = 128;
+constexpr std::size_t most_weight_in_batch = 256 << 10;
+constexpr std::size_t most_weight_in_flight = 8 << 20;
+
+/// About the bytes that a call moves. What may bring back a lot fills a batch.
+std::size_t weight_of(const Call& call) {
+  constexpr std::size_t overhead = 256;
+  if (call.scan != nullptr || (call.step->kind == Kind::response && !call.writes())) return most_weight_in_batch;
+  return overhead + call.step->expected.size() + call.step->value.size();
+}
+
+void move_first(Calls& from, Calls& to) { to.splice(to.end(), from, from.begin()); }
+
+}  // namespace
+
+void Pipeline::write_queued() {
+  if (queue_.empty()) return;
+  const Instant due = queue_.front().queued_at + context_.settings.timeout;
+  Calls round;
+  while (!queue_.empty() && weight_in_flight_ < most_weight_in_flight) {
+    weight_in_flight_ += weight_of(queue_.front());
+    move_first(queue_, round);
+  }
+  // The sort is stable, so the steps on one key keep their order.
+  if (context_.clustered()) round.sort([](const Call& a, const Call& b) { return a.bucket < b.bucket; });
+  while (!round.empty()) write_batch(round, due);
+}
+
+bool Pipeline::fits(const Batch& batch, const Call& call) const {
+  if (batch.calls.empty()) return true;
+  const Call& first = batch.calls.front();
+  if (first.alone || call.alone || (context_.clustered() && first.bucket != call.bucket)) return false;
+  return batch.count < most_steps_in_batch && batch.weight + weight_of(call) <= most_weight_in_batch;
+}
+
+void Pipeline::write_batch(Calls& calls, Instant due) {
+  Batch& batch = in_flight_.emplace_back();
+  batch.type = calls.front().scan != nullptr ? Batch::Type::scan : Batch::Type::steps;
+  batch.asking = calls.front().asking;
+  batch.due = due;
+  Instant deadline = never;
+  while (!calls.empty() && fits(batch, calls.front())) {
+    Call& call = calls.front();
+    call.position = batch.count++;
+    call.result.status = call.writes() ? Status::uncertain : Status::refused;
+    batch.weight += weight_of(call);
+    deadline = std::min(deadline, call.deadline);
+    move_first(calls, batch.calls);
+  }
+  // Their clock was read before we saw it, so this errs on the early side.
+  const WallTime by_their_clock =
+      clock_ ? clock_->theirs + std::chrono::floor<Duration>(deadline - clock_->ours) : WallTime::max();
+  if (batch.asking) connection_.write("ASKING");
+  scripts_.write(connection_, batch.calls, by_their_clock);
+}
+
+void Pipeline::write_info() {
+  Batch& batch = in_flight_.emplace_back();
+  batch.type = Batch::Type::info;
+  batch.due = context_.deadline();
+  // Calls that are still queued are older, and must not be held past their time.
+  if (has_queued()) batch.due = queue_.front().queued_at + context_.settings.timeout;
+  connection_.write("INFO");
+}
+
+void Pipeline::drop_oldest() {
+  end_all(oldest().calls, Call::Next::finished);
+  weight_in_flight_ -= oldest().weight;
+  in_flight_.pop_front();
+}
+
+bool Pipeline::abandon() {
+  const bool lost = weight_in_flight_ != 0;
+  while (has_in_flight()) drop_oldest();
+  return_queued();
+  scripts_.note_unloaded();
+  clock_.reset();
+  return lost;
+}
+
+}  // namespace idemproxy::store::redis

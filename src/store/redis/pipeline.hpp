@@ -1,0 +1,70 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+
+#include "call.hpp"
+#include "connection.hpp"
+#include "script.hpp"
+
+namespace idemproxy::store::redis {
+
+/// Gathers calls into batches on one connection, and remembers which reply belongs to which.
+class Pipeline {
+ public:
+  /// What one reply answers.
+  struct Batch {
+    enum class Type : std::uint8_t { steps, scan, info };
+
+    Type type = Type::steps;
+    /// Less those that were cancelled since.
+    Calls calls;
+    std::size_t count = 0;
+    std::size_t weight = 0;
+    /// The reply to an ASKING comes first.
+    bool asking = false;
+    Instant due;
+  };
+
+  Pipeline(const Context& context, Connection& connection)
+      : context_(context), connection_(connection), scripts_(context.keys) {}
+
+  void add(Call& call) { queue_.push_back(call); }
+  bool has_queued() const { return !queue_.empty(); }
+  /// Writes as many of the queued calls as may be in flight.
+  void write_queued();
+  void write_info();
+  /// Sends the queued calls back to their callers, to be routed anew.
+  void return_queued() { end_all(queue_, Call::Next::again); }
+  /// For a connection that has failed. True if a call was in flight.
+  bool abandon();
+
+  bool has_in_flight() const { return !in_flight_.empty(); }
+  Batch& oldest() { return in_flight_.front(); }
+  void drop_oldest();
+  /// When the connection counts as hung. No call is held for longer than the time-out from when it was queued.
+  Instant due() const { return in_flight_.empty() ? never : in_flight_.front().due; }
+
+  void note_clock(WallTime clock, Instant now) { clock_ = {.theirs = clock, .ours = now}; }
+  Scripts& scripts() { return scripts_; }
+
+ private:
+  struct ClockReading {
+    WallTime theirs;
+    Instant ours;
+  };
+
+  void write_batch(Calls& calls, Instant due);
+  bool fits(const Batch& batch, const Call& call) const;
+
+  const Context& context_;
+  Connection& connection_;
+  Scripts scripts_;
+  Calls queue_;
+  std::deque<Batch> in_flight_;
+  std::size_t weight_in_flight_ = 0;
+  std::optional<ClockReading> clock_;
+};
+
+}  // namespace idemproxy::store::redis

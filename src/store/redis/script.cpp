@@ -1,0 +1,145 @@
+#include "script.hpp"
+
+#include <openssl/sha.h>
+
+#include "../encoding.hpp"
+#include "idemproxy/core/text.hpp"
+
+namespace idemproxy::store::redis {
+namespace {
+
+// steps.lua has these numbers too.
+static_assert(Action::read == Action{0} && Action::reserve == Action{1} && Action::put == Action{2} &&
+              Action::erase == Action{4} && Action::take_token == Action{5});
+static_assert(Status::created == Status{0} && Status::applied == Status{1} && Status::absent == Status{3});
+enum class Listing : char { untouched = 0, open = 1, close = 2 };
+
+constexpr std::size_t terms_size = 16;
+constexpr std::size_t most_members_in_scan = 512;
+
+class Script {
+ public:
+  explicit Script(std::string_view source) : source_(source) {
+    std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
+    SHA1(reinterpret_cast<const unsigned char*>(std::to_address(source.begin())), source.size(), digest.data());
+    constexpr std::string_view digits = "0123456789abcdef";
+    for (const unsigned byte : digest) append(digest_, digits[byte >> 4U], digits[byte & 15U]);
+  }
+
+  static std::string_view command(bool loaded) { return loaded ? "EVALSHA" : "EVAL"; }
+  std::string_view text(bool loaded) const { return loaded ? digest_ : source_; }
+
+ private:
+  std::string_view source_;
+  std::string digest_;
+};
+
+const Script& steps_script() {
+  static const Script script(
+#include "steps.lua.inc"
+  );
+  return script;
+}
+
+const Script& list_script() {
+  static const Script script(
+#include "list.lua.inc"
+  );
+  return script;
+}
+
+/// Packed, as each argument costs Redis more than unpacking does. The ttl is text, which Lua is slow to make.
+void append_header(std::string& plan, const Step& step) {
+  Listing listing = step.open && step.action != Action::erase ? Listing::open : Listing::close;
+  if (step.kind != Kind::record) listing = Listing::untouched;
+  const std::string ttl = std::to_string(lifetime_of(step).count());
+  append(plan, static_cast<char>(step.action), static_cast<char>(listing), static_cast<char>(ttl.size()), ttl);
+  append_big_endian(plan, static_cast<std::int64_t>(step.expected.size()), 4);
+  plan += step.expected;
+}
+
+}  // namespace
+
+void Scripts::write(Connection& connection, const Calls& batch, WallTime deadline) {
+  const Call& first = batch.front();
+  if (first.scan == nullptr) return write_steps(connection, batch, deadline);
+  connection.write(Script::command(list_loaded_), list_script().text(list_loaded_), "1", keys_.index(first.bucket),
+                   first.scan->after, std::to_string(std::min(first.scan->wanted, most_members_in_scan)));
+}
+
+void Scripts::write_steps(Connection& connection, const Calls& batch, WallTime deadline) {
+  const std::size_t count = batch.back().position + 1;
+  names_.clear();
+  plan_.clear();
+  terms_.clear();
+  append_big_endian(plan_, deadline.time_since_epoch().count());
+  for (const Call& call : batch) {
+    keys_.append_name(names_, call.step->kind, call.step->id);
+    append_header(plan_, *call.step);
+    if (call.step->action != Action::take_token) continue;
+    const TokenTerms terms = token_terms_of(*call.step);
+    append_big_endian(terms_, terms.refill);
+    append_big_endian(terms_, terms.span);
+  }
+
+  const std::string key_count = std::to_string(2 * count);
+  words_ = {Script::command(steps_loaded_), steps_script().text(steps_loaded_), key_count};
+  const std::size_t name_size = names_.size() / count;
+  for (const Call& call : batch) words_.emplace_back(&names_[call.position * name_size], name_size);
+  for (const Call& call : batch) words_.emplace_back(keys_.index(call.bucket));
+  words_.emplace_back(plan_);
+  std::size_t tokens = 0;
+  for (const Call& call : batch) {
+    if (call.step->action == Action::take_token) {
+      words_.emplace_back(&terms_[terms_size * tokens++], terms_size);
+    } else {
+      words_.emplace_back(call.step->value);
+    }
+  }
+  connection.write_words(words_);
+}
+
+std::optional<WallTime> clock_in(const redisReply& reply) {
+  const auto items = items_of(reply);
+  if (items.empty() || items.back()->type != REDIS_REPLY_INTEGER) return std::nullopt;
+  return WallTime(Duration(items.back()->integer));
+}
+
+void read_step(const redisReply& item, Result& result) {
+  if (item.type == REDIS_REPLY_STRING) {
+    result.status = Status::held;
+    result.value = text_of(item);
+  } else if (item.type == REDIS_REPLY_INTEGER && item.integer < 0) {
+    result.status = Status::held;
+    result.wait = Duration(-item.integer);
+  } else if (item.type == REDIS_REPLY_INTEGER) {
+    result.status = static_cast<Status>(item.integer);
+  } else {
+    result.status = is_error(item) ? Status::refused : Status::uncertain;
+  }
+}
+
+void read_scan(const redisReply& reply, Scan& scan) {
+  auto items = items_of(reply);
+  for (; items.size() >= 4; items = items.subspan(2)) {
+    const std::optional<Id> id = Keys::id_in(text_of(*items[0]));
+    if (id) scan.entries.push_back({.id = *id, .value = std::string(text_of(*items[1]))});
+  }
+  scan.after = text_of(*items[0]);
+}
+
+Fault classify(std::string_view error) {
+  // Redis 6.2 puts a code that arises inside a script in the middle of the text.
+  if (error.find("READONLY") != std::string_view::npos) return Fault::not_primary;
+  const std::string_view code = take_until(error, ' ');
+  if (code == "NOSCRIPT") return Fault::no_script;
+  if (code == "MOVED") return Fault::moved;
+  if (code == "ASK") return Fault::ask;
+  if (code == "TRYAGAIN") return Fault::try_again;
+  if (list_contains("LOADING,MASTERDOWN,NOAUTH", code)) return Fault::not_primary;
+  // These come before a script starts or before its first write, since steps.lua catches the errors of all writes.
+  if (list_contains("UNAPPLIED,BUSY,CLUSTERDOWN,CROSSSLOT,MISCONF,NOPERM,NOREPLICAS,OOM", code)) return Fault::refused;
+  return Fault::unknown;
+}
+
+}  // namespace idemproxy::store::redis

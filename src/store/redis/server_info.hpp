@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "idemproxy/store/backend.hpp"
+
+namespace idemproxy::store::redis {
+
+/// What INFO says about a server, judged by our settings. Managed services allow INFO where they block CONFIG.
+struct ServerInfo {
+  ServerInfo() = default;
+  ServerInfo(std::string_view text, const Settings& settings);
+
+  /// Differs between servers, and after a restart.
+  std::string run_id;
+  std::optional<WallTime> clock;
+  /// Those that have finished their first copy.
+  int replicas = 0;
+  /// Those of them that keep answering.
+  int live_replicas = 0;
+
+  // Each is empty if there is nothing to say.
+  /// Why it can take no step.
+  std::string unfit;
+  /// Why it may take no reservation.
+  std::string unsafe;
+  std::string not_durable;
+  std::string full;
+};
+
+}  // namespace idemproxy::store::redis

@@ -1,0 +1,172 @@
+#include "writer.hpp"
+
+#include <algorithm>
+
+namespace idemproxy::store::sqlite {
+namespace {
+
+constexpr std::size_t most_queued_jobs = 100'000;
+constexpr std::size_t most_jobs_in_commit = 512;
+constexpr std::size_t most_bytes_in_commit = 16 << 20;
+constexpr Duration purge_interval = 1s;
+
+Instant steady_now() { return std::chrono::steady_clock::now(); }
+
+Moment wall_now() { return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now()); }
+
+void wake_callers(const Jobs& jobs) {
+  for (const auto& job : jobs) {
+    job->finished = true;
+    if (job->waiter != nullptr) job->waiter->notify();
+  }
+}
+
+/// One message for each loop.
+void post_back(Jobs batch) {
+  while (!batch.empty()) {
+    const std::shared_ptr<Mailbox> mailbox = batch.front()->mailbox;
+    const auto theirs = std::ranges::stable_partition(batch, [&](const auto& job) { return job->mailbox != mailbox; });
+    Jobs jobs(std::make_move_iterator(theirs.begin()), std::make_move_iterator(theirs.end()));
+    batch.erase(theirs.begin(), theirs.end());
+    const std::lock_guard lock(mailbox->mutex);
+    if (mailbox->loop != nullptr) mailbox->loop->post([jobs = std::move(jobs)] { wake_callers(jobs); });
+  }
+}
+
+}  // namespace
+
+Writer::Writer(const Settings& settings)
+    : database_(settings.location.path, settings.timeout),
+      table_(database_, settings.name_space),
+      begin_reading_(database_, "BEGIN"),
+      begin_writing_(database_, "BEGIN IMMEDIATE"),
+      commit_(database_, "COMMIT"),
+      subject_("SQLite file " + settings.location.path),
+      timeout_(settings.timeout),
+      purge_at_(steady_now() + purge_interval),
+      thread_([this](const std::stop_token& stop) { serve(stop); }) {}
+
+void Writer::submit(Jobs& jobs) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (queue_.size() >= most_queued_jobs) return;
+    queue_.insert(queue_.end(), std::make_move_iterator(jobs.begin()), std::make_move_iterator(jobs.end()));
+  }
+  jobs.clear();
+  submitted_.notify_one();
+}
+
+std::string Writer::problem() const {
+  const std::lock_guard lock(mutex_);
+  return problem_.empty() ? "" : subject_ + ": " + problem_;
+}
+
+void Writer::report(const std::string& problem) {
+  journal_.note(subject_, problem);
+  const std::lock_guard lock(mutex_);
+  problem_ = problem;
+}
+
+void Writer::serve(const std::stop_token& stop) {
+  Jobs batch;
+  while (!stop.stop_requested()) {
+    {
+      std::unique_lock lock(mutex_);
+      submitted_.wait_until(lock, stop, purge_at_, [&] { return !queue_.empty() || !batch.empty(); });
+      top_up(batch);
+    }
+    if (!batch.empty() && commit(batch)) post_back(std::exchange(batch, {}));
+    if (steady_now() >= purge_at_) purge();
+  }
+}
+
+void Writer::top_up(Jobs& batch) {
+  std::erase_if(batch, [](const auto& job) { return job->claimed.load(); });
+  std::size_t bytes = 0;
+  while (!queue_.empty() && batch.size() < most_jobs_in_commit && bytes < most_bytes_in_commit) {
+    bytes += queue_.front()->step.value.size();
+    batch.push_back(std::move(queue_.front()));
+    queue_.pop_front();
+  }
+}
+
+/// False while another process has the file.
+bool Writer::begin(bool writing) {
+  try {
+    (writing ? begin_writing_ : begin_reading_).run();
+  } catch (const Failure& failure) {
+    if (!failure.locked) throw;
+    locked_since_ = std::min(locked_since_, steady_now());
+    if (steady_now() - locked_since_ >= timeout_) report("another process keeps it locked");
+    return false;
+  }
+  if (writing && std::exchange(locked_since_, never) != never) report("");
+  return true;
+}
+
+/// False if the batch must be tried again.
+bool Writer::commit(Jobs& batch) {
+  bool begun = false;
+  try {
+    begun = begin(std::ranges::any_of(batch, &Job::writes));
+    if (!begun) return false;
+    // Only now, so that a call which times out on a locked file is known to have had no effect.
+    std::erase_if(batch, [](const auto& job) { return job->claimed.exchange(true); });
+    run_and_commit(batch);
+    return true;
+  } catch (const Failure& failure) {
+    report(failure.what());
+  }
+  if (!begun || batch.size() == 1) return true;
+  // One step that fails, such as a write to a full disk, must not take the others with it.
+  for (const auto& job : batch) {
+    if (job->result.status == Status::uncertain) continue;
+    try {
+      if (!begin(job->writes())) break;
+      run_and_commit({&job, 1});
+    } catch (const Failure& failure) {
+      report(failure.what());
+    }
+  }
+  return true;
+}
+
+void Writer::run_and_commit(std::span<const std::shared_ptr<Job>> jobs) {
+  bool committing = false;
+  try {
+    const Moment now = wall_now();
+    for (const auto& job : jobs) {
+      if (job->listing) {
+        job->page = table_.list_open(job->listing->after, job->listing->limit, now);
+      } else {
+        job->result = table_.apply(job->step, now);
+      }
+    }
+    committing = true;
+    commit_.run();
+  } catch (const Failure&) {
+    database_.roll_back();
+    for (const auto& job : jobs) {
+      job->result = {.status = committing && job->result.changed() ? Status::uncertain : Status::refused};
+      job->page.reset();
+    }
+    throw;
+  }
+  if (std::ranges::any_of(jobs, [](const auto& job) { return job->result.changed(); })) report("");
+}
+
+void Writer::purge() {
+  purge_at_ = steady_now() + purge_interval;
+  try {
+    if (!begin(true)) return;
+    const bool more = table_.purge(wall_now());
+    commit_.run();
+    // The pause lets other processes at the file.
+    if (more) purge_at_ = steady_now() + 2ms;
+  } catch (const Failure& failure) {
+    database_.roll_back();
+    report(failure.what());
+  }
+}
+
+}  // namespace idemproxy::store::sqlite

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "../journal.hpp"
+#include "idemproxy/store/backend.hpp"
+#include "table.hpp"
+
+namespace idemproxy::store::sqlite {
+
+/// Where one store's results go.
+struct Mailbox {
+  std::mutex mutex;
+  /// Null once the store has gone.
+  net::Loop* loop = nullptr;
+};
+
+/// One call of a store, shared by its loop's thread and the writer's.
+struct Job {
+  struct Listing {
+    std::optional<Id> after;
+    std::size_t limit = 0;
+  };
+
+  Step step;
+  /// If set, in place of the step.
+  std::optional<Listing> listing;
+  std::shared_ptr<Mailbox> mailbox;
+  /// Set by the writer to run the job, or by the loop to withdraw it. The first one wins.
+  std::atomic<bool> claimed = false;
+
+  // The writer's, until it posts the job back.
+  Result result;
+  std::optional<Page> page;
+
+  // The loop's.
+  Signal* waiter = nullptr;
+  bool finished = false;
+
+  bool writes() const { return !listing && step.action != Action::read; }
+};
+
+using Jobs = std::vector<std::shared_ptr<Job>>;
+
+/// The one thread that uses the file. What arrives during one commit shares the next.
+class Writer {
+ public:
+  explicit Writer(const Settings& settings);
+
+  /// From any thread. It takes the jobs that it has room for, and leaves the others in `jobs`.
+  void submit(Jobs& jobs);
+  /// From any thread. Empty while all is well.
+  std::string problem() const;
+
+ private:
+  void serve(const std::stop_token& stop);
+  void top_up(Jobs& batch);
+  bool commit(Jobs& batch);
+  bool begin(bool writing);
+  void run_and_commit(std::span<const std::shared_ptr<Job>> jobs);
+  void purge();
+  void report(const std::string& problem);
+
+  Database database_;
+  Table table_;
+  Statement begin_reading_;
+  Statement begin_writing_;
+  Statement commit_;
+  std::string subject_;
+  Duration timeout_;
+  Journal journal_;
+  Instant purge_at_;
+  Instant locked_since_ = never;
+
+  mutable std::mutex mutex_;
+  std::condition_variable_any submitted_;
+  std::deque<std::shared_ptr<Job>> queue_;
+  std::string problem_;
+  std::jthread thread_;
+};
+
+}  // namespace idemproxy::store::sqlite
