@@ -83,8 +83,10 @@ struct Record {
   std::string location;
   std::string external_id;
   Keeping keeping = Keeping::none;
+  /// These two say where a response that is kept apart is, and how much room it needs.
+  Id response_id;
   std::uint64_t response_size = 0;
-  /// Filled where `keeping` is `inside`.
+  /// Filled on reading, where `keeping` is `inside`.
   StoredResponse response;
 };
 

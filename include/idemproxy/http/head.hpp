@@ -31,4 +31,11 @@ struct Head {
   bool has_connection_option(std::string_view name) const;
 };
 
+inline constexpr std::string_view continue_response = "HTTP/1.1 100 Continue\r\n\r\n";
+
+/// Whether the client waits for `continue_response` before it sends the body.
+inline bool expects_continue(const Head& request) {
+  return request.http11 && equals_ignoring_case(request.find("Expect").value_or(""), "100-continue");
+}
+
 }  // namespace idemproxy::http

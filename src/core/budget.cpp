@@ -1,0 +1,32 @@
+#include "idemproxy/core/budget.hpp"
+
+#include <algorithm>
+
+namespace idemproxy {
+
+Budget::Share& Budget::Share::operator=(Share&& other) noexcept {
+  if (this != &other) {
+    give_back();
+    budget_ = other.budget_;
+    size_ = std::exchange(other.size_, 0);
+  }
+  return *this;
+}
+
+bool Budget::Share::grow(std::size_t amount) {
+  const std::size_t limit = size_ + amount > small_share ? budget_->largest_share() : budget_->limit_;
+  std::size_t used = budget_->used_.load(std::memory_order_relaxed);
+  do {
+    if (amount > limit || used > limit - amount) return false;
+  } while (!budget_->used_.compare_exchange_weak(used, used + amount, std::memory_order_relaxed));
+  size_ += amount;
+  return true;
+}
+
+void Budget::Share::give_back() {
+  if (size_ != 0) budget_->used_.fetch_sub(std::exchange(size_, 0), std::memory_order_relaxed);
+}
+
+std::size_t Budget::largest_share() const { return std::max(limit_ - limit_ / 8, std::min(limit_, small_share)); }
+
+}  // namespace idemproxy

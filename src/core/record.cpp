@@ -1,0 +1,41 @@
+#include "idemproxy/core/record.hpp"
+
+#include <array>
+
+namespace idemproxy {
+
+namespace {
+
+constexpr std::array<std::string_view, 3> state_names = {"in_progress", "unknown", "completed"};
+constexpr std::array<std::string_view, 7> cause_names = {
+    "", "lease_expired", "upstream_failed", "upstream_timeout", "upstream_status", "shutdown", "verdict"};
+
+}  // namespace
+
+std::string_view name_of(State state) { return state_names.at(static_cast<std::size_t>(state)); }
+
+std::string_view name_of(Cause cause) { return cause_names.at(static_cast<std::size_t>(cause)); }
+
+std::optional<Cause> parse_cause(std::string_view name) {
+  const auto* found = std::find(cause_names.begin() + 1, cause_names.end(), name);
+  if (found == cause_names.end()) return std::nullopt;
+  return static_cast<Cause>(found - cause_names.begin());
+}
+
+void apply_lapse(Record& record, WallTime store_now) {
+  if (record.state != State::in_progress || store_now < record.written_at + record.lease) return;
+  record.state = State::unknown;
+  record.cause = Cause::lease_expired;
+}
+
+Match compare(const Record& record, const Id& proof, const Fingerprint& fingerprint) {
+  if (record.proof != proof) return Match::other_caller;
+  if (record.fingerprint.exact == fingerprint.exact) return Match::same;
+  if (!fingerprint.meaning) return Match::needs_meaning;
+  if (record.fingerprint.meaning == fingerprint.meaning) return Match::same;
+  const bool same_target =
+      record.fingerprint.meaning && record.fingerprint.meaning->target == fingerprint.meaning->target;
+  return same_target ? Match::other_body : Match::other_target;
+}
+
+}  // namespace idemproxy

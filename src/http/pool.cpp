@@ -1,0 +1,77 @@
+#include "idemproxy/http/pool.hpp"
+
+namespace idemproxy::http {
+
+namespace {
+
+/// A busy connection is never idle, so without an age limit it would stay with an address that the name has left.
+constexpr Duration named_server_lifetime = 10s;
+/// A connection that has just carried a response was open a moment ago, and is not worth a system call.
+constexpr Duration trusted_idle_time = 2ms;
+
+}  // namespace
+
+Pool::Pool(net::Loop& loop, net::Endpoint endpoint, net::TlsContext tls, Duration idle_timeout)
+    : loop_(loop),
+      dialer_(loop, std::move(endpoint), std::move(tls)),
+      idle_timeout_(idle_timeout),
+      changed_(loop),
+      reaper_(close_idle_connections()) {}
+
+bool Pool::usable(const Connection& connection, Instant now) const {
+  return now < connection.idle_since + idle_timeout_ && now < connection.retire_at &&
+         !connection.stream.input_ended() && connection.stream.input().empty();
+}
+
+std::unique_ptr<Connection> Pool::take_idle() {
+  const Instant now = loop_.now();
+  while (!idle_.empty()) {
+    std::unique_ptr<Connection> connection = std::move(idle_.back());
+    idle_.pop_back();
+    if (!usable(*connection, now)) continue;
+    if (now - connection->idle_since > trusted_idle_time && connection->stream.peer_has_closed()) continue;
+    connection->stream.watch(nullptr);
+    return connection;
+  }
+  return nullptr;
+}
+
+Task<Connected> Pool::connect(Instant deadline) {
+  net::Dialed dialed = co_await dialer_.connect(deadline);
+  Connected connected{.error = std::move(dialed.error), .out_of_descriptors = dialed.out_of_descriptors};
+  if (dialed.stream) {
+    connected.connection = std::make_unique<Connection>();
+    connected.connection->stream = std::move(dialed.stream);
+    if (dialer_.named()) connected.connection->retire_at = loop_.now() + named_server_lifetime;
+  }
+  co_return connected;
+}
+
+void Pool::give_back(std::unique_ptr<Connection> connection) {
+  net::Stream& stream = connection->stream;
+  const Instant now = loop_.now();
+  connection->idle_since = now;
+  if (!connection->reader.done() || !connection->reader.head().keep_alive || stream.backlog() != 0 ||
+      stream.output_failed() || !usable(*connection, now)) {
+    return;
+  }
+  connection->reused = true;
+  // The read that notices a close is also the one that gets the next response.
+  stream.watch(&changed_);
+  stream.shrink();
+  stream.read_more();
+  idle_.push_back(std::move(connection));
+  if (reaper_idle_) changed_.notify();
+}
+
+Task<> Pool::close_idle_connections() {
+  while (true) {
+    const Instant now = loop_.now();
+    std::erase_if(idle_, [&](const auto& connection) { return !usable(*connection, now); });
+    reaper_idle_ = idle_.empty();
+    const Instant next = idle_.empty() ? never : idle_.front()->idle_since + idle_timeout_;
+    co_await changed_.wait(next);
+  }
+}
+
+}  // namespace idemproxy::http

@@ -1,0 +1,61 @@
+#include "idemproxy/http/write.hpp"
+
+#include <array>
+#include <boost/beast/http/status.hpp>
+#include <ctime>
+
+namespace idemproxy::http {
+
+std::string_view reason_phrase(int status) {
+  const auto known = boost::beast::http::int_to_status(static_cast<unsigned>(status));
+  if (known == boost::beast::http::status::unknown) return {};
+  return boost::beast::http::obsolete_reason(known);
+}
+
+void append_status_line(std::string& out, int status, std::string_view reason) {
+  out += "HTTP/1.1 ";
+  append_decimal(out, static_cast<std::uint64_t>(status));
+  append(out, ' ', reason, "\r\n");
+}
+
+void append_field(std::string& out, std::string_view name, std::string_view value) {
+  const std::size_t start = out.size();
+  out.resize(start + name.size() + value.size() + 4);
+  char* next = std::ranges::copy(name, &out[start]).out;
+  *next++ = ':';
+  *next++ = ' ';
+  next = std::ranges::copy(value, next).out;
+  *next++ = '\r';
+  *next = '\n';
+}
+
+void append_content_length(std::string& out, std::uint64_t length) {
+  out += "Content-Length: ";
+  append_decimal(out, length);
+  out += "\r\n";
+}
+
+void append_date(std::string& out, WallTime time) {
+  thread_local std::time_t formatted_for = -1;
+  thread_local std::array<char, 48> line{};
+  const std::time_t second = std::chrono::system_clock::to_time_t(time);
+  if (std::exchange(formatted_for, second) != second) {
+    std::tm parts{};
+    std::strftime(line.data(), line.size(), "Date: %a, %d %b %Y %H:%M:%S GMT\r\n", ::gmtime_r(&second, &parts));
+  }
+  out += line.data();
+}
+
+void append_chunk_header(std::string& out, std::size_t size) {
+  std::array<char, 16> digits{};
+  out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), size, 16).ptr);
+  out += "\r\n";
+}
+
+bool is_hop_by_hop(std::string_view name) {
+  const auto is = [&](std::string_view other) { return equals_ignoring_case(name, other); };
+  return is("Connection") || is("Keep-Alive") || is("Proxy-Connection") || is("TE") || is("Transfer-Encoding") ||
+         is("Upgrade");
+}
+
+}  // namespace idemproxy::http
