@@ -24,13 +24,14 @@ class Codec {
   /// How the record of an attempt starts for as long as that attempt may still settle it.
   static std::string fence(const Id& attempt);
 
-  std::string encode(const Id& reference, const Record& record) const;
+  /// `inside` is the response, where the record keeps it so.
+  std::string encode(const Id& reference, const Record& record, const StoredResponse* inside = nullptr) const;
   /// Takes a value with the store's stamp. Nothing for a newer format, a missing key or damage.
   std::optional<Record> decode(const Id& reference, std::string_view stored) const;
 
   /// For a response that is kept apart from its record.
-  std::string encode_response(const Id& attempt, const StoredResponse& response) const;
-  std::optional<StoredResponse> decode_response(const Id& attempt, std::string_view stored) const;
+  std::string encode_response(const Id& response_id, const StoredResponse& response) const;
+  std::optional<StoredResponse> decode_response(const Id& response_id, std::string_view stored) const;
 
  private:
   std::unique_ptr<Cipher> cipher_;

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "idemproxy/async/task.hpp"
+#include "idemproxy/core/budget.hpp"
+#include "idemproxy/core/disposition.hpp"
+#include "idemproxy/core/record.hpp"
+#include "idemproxy/store/store.hpp"
+
+namespace idemproxy::engine {
+
+/// One try at running a key's request, from its reservation until the store has its ending.
+struct Attempt {
+  store::Kind kind = store::Kind::record;
+  Id reference;
+  Record record;
+  /// Under `on_unknown: retry`, the unknown record that this attempt took over, which a release puts back.
+  std::optional<Record> earlier;
+  bool may_be_overtaken = false;
+  /// The store did not confirm the reservation, which may therefore still be on its way there.
+  bool unconfirmed = false;
+  bool maybe_sent = false;
+  /// When the last write that the store confirmed set out. The lease runs from no earlier than this.
+  Instant leased_at;
+  Instant renew_at;
+  std::optional<std::list<Attempt*>::iterator> lease_entry;
+  Budget::Share in_flight;
+  Elapsed store_time{};
+};
+
+struct HeldResponse {
+  StoredResponse response;
+  Budget::Share memory;
+};
+
+struct Ending {
+  Disposition disposition = Disposition::unknown;
+  Cause cause = Cause::none;
+  int status = 0;
+  std::string location;
+  std::string external_id;
+  /// Null for one that is not to be kept.
+  std::shared_ptr<const HeldResponse> held;
+};
+
+/// The upstream, as one attempt sees it.
+class Forwarder {
+ public:
+  Forwarder() = default;
+  Forwarder(const Forwarder&) = delete;
+  Forwarder& operator=(const Forwarder&) = delete;
+  virtual ~Forwarder() = default;
+
+  /// Gets a connection ready, and sends nothing. It may be called again, for one that has not gone stale.
+  virtual Task<bool> connect() = 0;
+  /// Sends the first byte before it first waits. From then on the request may have taken effect.
+  virtual Task<Ending> exchange(const Id& reference, const Id& attempt) = 0;
+};
+
+}  // namespace idemproxy::engine

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+
+#include "idemproxy/async/task_group.hpp"
+#include "idemproxy/engine/attempt.hpp"
+#include "idemproxy/engine/context.hpp"
+#include "idemproxy/engine/waiters.hpp"
+
+namespace idemproxy::engine {
+
+/// Writes the endings of attempts to the store.
+class Settler {
+ public:
+  Settler(const Context& context, Waiters& waiters) : context_(context), waiters_(waiters) {}
+
+  /// One try. False if it must be tried again.
+  Task<bool> save(Attempt& attempt, const Ending& ending);
+  /// Tries until the store takes it.
+  void save_in_background(std::unique_ptr<Attempt> attempt, Ending ending);
+
+  std::size_t unsaved() const { return background_.size(); }
+
+ private:
+  Task<store::Result> write(const Attempt& attempt, const Ending& ending);
+  Task<> keep_saving(std::unique_ptr<Attempt> attempt, Ending ending);
+  void check_for_divergence(const Attempt& attempt, const Ending& ending, const store::Result& result);
+
+  const Context& context_;
+  Waiters& waiters_;
+  TaskGroup background_;
+};
+
+}  // namespace idemproxy::engine

@@ -1,0 +1,52 @@
+#include "completion.hpp"
+
+namespace idemproxy::engine {
+
+namespace {
+
+/// A larger response is read only once there is room for it, and never by a request that turns out to conflict.
+constexpr std::size_t largest_inside = 32 * 1024;
+/// The response is written first, and must not expire before its record.
+constexpr Duration head_start = 1min;
+
+Task<store::Result> write_apart(store::Store& store, const Codec& codec, store::Step step, Record record,
+                                const StoredResponse& response) {
+  const Retention& retention = record.retention;
+  store::Step first{.action = store::Action::put, .kind = store::Kind::response, .id = record.response_id};
+  first.value = codec.encode_response(first.id, response);
+  first.ttl = retention.remember > retention.ttl ? retention.ttl : retention.ttl + head_start;
+  record.keeping = Keeping::apart;
+  record.response_size = response.size();
+
+  store::Result result = co_await store.apply(std::move(first));
+  if (result.failed()) co_return result;
+  const Id reference = step.id;
+  step.value = codec.encode(reference, record);
+  result = co_await store.apply(std::move(step));
+  if (result.changed() || result.failed()) co_return result;
+  // An earlier try, whose reply was lost, may have written this very record.
+  const std::optional<Record> found = codec.decode(reference, result.value);
+  if (found && found->response_id == record.response_id) co_return result;
+  store::Step tidy{.action = store::Action::erase, .kind = store::Kind::response, .id = record.response_id};
+  co_await store.apply(std::move(tidy));
+  co_return result;
+}
+
+}  // namespace
+
+Task<store::Result> write_completed(store::Store& store, const Codec& codec, store::Step step, Record record,
+                                    const StoredResponse* response) {
+  record.state = State::completed;
+  step.ttl = record.retention.of_completed();
+  if (response != nullptr && (response->size() > largest_inside || step.ttl > record.retention.ttl)) {
+    return write_apart(store, codec, std::move(step), std::move(record), *response);
+  }
+  if (response != nullptr) {
+    record.keeping = Keeping::inside;
+    record.location.clear();
+  }
+  step.value = codec.encode(step.id, record, response);
+  return store.apply(std::move(step));
+}
+
+}  // namespace idemproxy::engine

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "idemproxy/engine/codec.hpp"
+#include "idemproxy/store/store.hpp"
+
+namespace idemproxy::engine {
+
+/// Writes `record` as completed, with the response if there is one. `step` has the action, the kind, the reference
+/// and what is expected there. The record's `response_id` is used if the response is kept apart.
+/// The response must outlive the task.
+Task<store::Result> write_completed(store::Store& store, const Codec& codec, store::Step step, Record record,
+                                    const StoredResponse* response);
+
+}  // namespace idemproxy::engine

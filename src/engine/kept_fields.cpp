@@ -1,0 +1,18 @@
+#include "idemproxy/engine/kept_fields.hpp"
+
+#include "idemproxy/http/write.hpp"
+
+namespace idemproxy::engine {
+
+bool is_withheld_from_client(const Field& field) {
+  return field.is("X-Idempotency-Outcome") || field.is("X-Idempotent-Replay");
+}
+
+void keep_field(StoredResponse& response, const Field& field, bool store_cookies) {
+  if (field.is("Date") || field.is("Content-Length") || is_withheld_from_client(field)) return;
+  if (!store_cookies && field.is("Set-Cookie")) return;
+  if (field.is("Access-Control-Allow-Origin")) response.allows_origin = true;
+  http::append_field(response.headers, field.name, field.value);
+}
+
+}  // namespace idemproxy::engine

@@ -1,0 +1,96 @@
+#include "idemproxy/engine/settler.hpp"
+
+#include "completion.hpp"
+#include "idemproxy/core/text.hpp"
+#include "idemproxy/engine/leases.hpp"
+#include "idemproxy/telemetry/log.hpp"
+
+namespace idemproxy::engine {
+
+namespace {
+
+constexpr Duration first_retry_pause = 20ms;
+constexpr Duration longest_retry_pause = 250ms;
+
+Record with_ending(Record record, const Ending& ending) {
+  record.response_id = record.attempt;
+  record.cause = ending.cause;
+  record.status = ending.status;
+  record.location = ending.location;
+  record.external_id = ending.external_id;
+  return record;
+}
+
+}  // namespace
+
+Task<store::Result> Settler::write(const Attempt& attempt, const Ending& ending) {
+  const Codec& codec = context_.codec;
+  if (ending.disposition == Disposition::unknown) {
+    Record unknown = with_ending(attempt.record, ending);
+    unknown.state = State::unknown;
+    return context_.store.apply(open_record_step(codec, attempt, store::Action::replace, unknown));
+  }
+  if (ending.disposition == Disposition::release && attempt.earlier) {
+    return context_.store.apply(open_record_step(codec, attempt, store::Action::replace, *attempt.earlier));
+  }
+  store::Step step{.action = store::Action::erase,
+                   .kind = attempt.kind,
+                   .id = attempt.reference,
+                   .expected = Codec::fence(attempt.record.attempt)};
+  if (ending.disposition == Disposition::release) return context_.store.apply(std::move(step));
+  step.action = store::Action::put;
+  return write_completed(context_.store, codec, std::move(step), with_ending(attempt.record, ending),
+                         ending.held ? &ending.held->response : nullptr);
+}
+
+Task<bool> Settler::save(Attempt& attempt, const Ending& ending) {
+  const Instant start = context_.scheduler.now();
+  const store::Result result = co_await write(attempt, ending);
+  const Elapsed took = context_.scheduler.now() - start;
+  attempt.store_time += took;
+  if (result.failed()) co_return false;
+  context_.recorder.store_duration.observe(took);
+  waiters_.poll_now(attempt.reference);
+  if (result.status == store::Status::applied) co_return true;
+  if (attempt.kind == store::Kind::record) check_for_divergence(attempt, ending, result);
+  // A reservation that was not there may yet arrive, so look once more.
+  co_return !std::exchange(attempt.unconfirmed, false);
+}
+
+void Settler::check_for_divergence(const Attempt& attempt, const Ending& ending, const store::Result& result) {
+  if (ending.disposition == Disposition::unknown) return;
+  const bool executed = ending.disposition == Disposition::complete;
+  const std::optional<Record> found = context_.codec.decode(attempt.reference, result.value);
+  std::string_view how;
+  if (!found || found->attempt != attempt.record.attempt) {
+    if (executed && !(found && attempt.may_be_overtaken))
+      how = "it ran, but a verdict of not_executed or a loss in the store had freed its key";
+  } else if (found->cause == Cause::verdict) {
+    if (!executed) how = "it had no effect, but a verdict said that it was executed";
+    if (executed && found->status != 0 && found->status != ending.status) how = "a verdict gave it another status";
+  }
+  if (how.empty()) return;
+  context_.recorder.divergences.add();
+  telemetry::log(telemetry::Level::error,
+                 concat("divergence: reference ", attempt.reference.hex(), ", attempt ", attempt.record.attempt.hex(),
+                        ", status ", std::to_string(ending.status), ": ", how));
+}
+
+void Settler::save_in_background(std::unique_ptr<Attempt> attempt, Ending ending) {
+  background_.add(keep_saving(std::move(attempt), std::move(ending)));
+}
+
+Task<> Settler::keep_saving(std::unique_ptr<Attempt> attempt, Ending ending) {
+  // By then the record would have expired in any case.
+  const WallTime give_up_at = context_.scheduler.wall_time() + attempt->record.retention.of_open();
+  for (Duration pause = first_retry_pause; context_.scheduler.wall_time() < give_up_at;
+       pause = std::min(2 * pause, longest_retry_pause)) {
+    const bool was_unconfirmed = attempt->unconfirmed;
+    const bool saved = co_await save(*attempt, ending);
+    if (saved) break;
+    if (was_unconfirmed && !attempt->unconfirmed) pause = longest_retry_pause;
+    co_await context_.scheduler.sleep(pause);
+  }
+}
+
+}  // namespace idemproxy::engine

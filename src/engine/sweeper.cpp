@@ -1,0 +1,86 @@
+#include "idemproxy/engine/sweeper.hpp"
+
+#include "idemproxy/engine/engine.hpp"
+#include "idemproxy/engine/random.hpp"
+#include "idemproxy/engine/reconciler.hpp"
+
+namespace idemproxy::engine {
+
+namespace {
+
+constexpr Duration least_sweep_pause = 1s;
+constexpr Duration longest_sweep_pause = 30s;
+/// With many open records, sweeping takes no more than this share of the time.
+constexpr int pause_for_each_unit_swept = 10;
+constexpr std::size_t sweep_page_size = 1000;
+constexpr std::size_t most_questions = 16;
+/// After this long without room for a question, the rest of a sweep only counts.
+constexpr Duration patience_for_room = 250ms;
+constexpr Duration longest_back_off = 10min;
+
+}  // namespace
+
+Sweeper::Sweeper(const Context& context, telemetry::Metrics& metrics, FindEndpoint find_endpoint)
+    : context_(context),
+      metrics_(metrics),
+      find_endpoint_(std::move(find_endpoint)),
+      question_ended_(context.scheduler),
+      sweeping_(sweep_forever()) {}
+
+Task<> Sweeper::sweep_forever() {
+  while (true) {
+    const Instant start = context_.scheduler.now();
+    const bool store_up = co_await sweep();
+    metrics_.set_store_up(store_up);
+    const auto took = std::chrono::floor<Duration>(context_.scheduler.now() - start);
+    const Duration pause = store_up ? took * pause_for_each_unit_swept : 0s;
+    co_await context_.scheduler.sleep(std::clamp(pause, least_sweep_pause, longest_sweep_pause));
+  }
+}
+
+Task<bool> Sweeper::sweep() {
+  Records records(context_.store, context_.codec);
+  telemetry::OpenRecords in_progress;
+  telemetry::OpenRecords unknown;
+  bool has_room = true;
+  std::optional<Id> after;
+  do {
+    std::optional<Listing> listing = co_await records.list_open(after, sweep_page_size);
+    if (!listing) co_return false;
+    after = listing->next;
+    for (Listed& listed : listing->records) {
+      if (!listed.record) continue;
+      const Record& record = *listed.record;
+      telemetry::OpenRecords& tally = record.state == State::unknown ? unknown : in_progress;
+      ++tally.count;
+      tally.oldest = std::max(tally.oldest, listing->now - record.started_at);
+      if (record.state != State::unknown || !has_room) continue;
+      std::optional<ReconcileEndpoint> endpoint = find_endpoint_(record);
+      if (!endpoint) continue;
+      if (questions_.size() == most_questions) {
+        has_room = co_await question_ended_.wait(context_.scheduler.now() + patience_for_room);
+      }
+      const Duration age = listing->now - record.written_at;
+      if (has_room) questions_.add(ask_in_turn(std::move(*endpoint), std::move(listed), age));
+    }
+  } while (after);
+  metrics_.set_open_records(in_progress, unknown);
+  co_return true;
+}
+
+/// A lock in the store lets one replica ask at a time. Left in place afterwards, it is also the back-off.
+Task<> Sweeper::ask_in_turn(ReconcileEndpoint endpoint, Listed listed, Duration age) {
+  store::Step lock{.action = store::Action::put, .kind = store::Kind::lock, .id = listed.record->attempt};
+  lock.expected = lock.value = random_id().view();
+  lock.ttl = Reconciler::timeout + least_sweep_pause;
+  const store::Result locked = co_await context_.store.apply(lock);
+  if (locked.changed()) {
+    const bool has_verdict = co_await reconcile(context_, endpoint, listed.reference, *listed.record);
+    lock.action = has_verdict ? store::Action::erase : store::Action::replace;
+    lock.ttl = std::clamp(age / 2, least_sweep_pause / 2, longest_back_off);
+    co_await context_.store.apply(std::move(lock));
+  }
+  question_ended_.notify();
+}
+
+}  // namespace idemproxy::engine

@@ -1,0 +1,131 @@
+#include "idemproxy/engine/verdict.hpp"
+
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+#include "idemproxy/core/text.hpp"
+#include "idemproxy/engine/kept_fields.hpp"
+#include "idemproxy/engine/reconciler.hpp"
+#include "idemproxy/http/write.hpp"
+#include "idemproxy/telemetry/log.hpp"
+#include "idemproxy/telemetry/text.hpp"
+
+namespace idemproxy::engine {
+
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::size_t largest_verdict = 16 * 1024 * 1024;
+
+/// Null counts as absent.
+const Json* member(const Json& object, const char* name) {
+  const auto found = object.find(name);
+  return found == object.end() || found->is_null() ? nullptr : &*found;
+}
+
+std::string text_member(const Json& object, const char* name) {
+  const Json* value = member(object, name);
+  if (value == nullptr) return {};
+  if (!value->is_string()) throw std::invalid_argument(concat("\"", name, "\" must be a string"));
+  return value->get<std::string>();
+}
+
+std::optional<Id> id_member(const Json& object, const char* name) {
+  if (member(object, name) == nullptr) return std::nullopt;
+  const std::optional<Id> id = Id::from_hex(text_member(object, name));
+  if (!id) throw std::invalid_argument(concat("\"", name, "\" must be 32 hexadecimal digits"));
+  return id;
+}
+
+void add_verdict_header(Verdict& verdict, std::string_view name, const Json& value) {
+  const auto is_control = [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7F; };
+  if (!is_token(name)) throw std::invalid_argument("a header's name in \"response\" is not a token");
+  if (!value.is_string() || std::ranges::any_of(value.get_ref<const std::string&>(), is_control)) {
+    throw std::invalid_argument(concat("the header ", name, " must be a string without control characters"));
+  }
+  const Field field{name, trim(value.get_ref<const std::string&>())};
+  if (field.is("Location")) verdict.location = field.value;
+  if (field.is("X-Idempotency-External-Id")) verdict.external_id = field.value;
+  if (!http::is_hop_by_hop(name)) keep_field(*verdict.response, field, false);
+}
+
+void read_response(const Json& given, Verdict& verdict) {
+  const Json* status = given.is_object() ? member(given, "status") : nullptr;
+  if (status == nullptr || !status->is_number_unsigned() || *status < 200 || *status > 599) {
+    throw std::invalid_argument(R"("response" must be an object with a "status" from 200 to 599)");
+  }
+  StoredResponse& response = verdict.response.emplace();
+  response.status = status->get<int>();
+  response.reason = http::reason_phrase(response.status);
+  response.body = text_member(given, "body");
+  const Json* headers = member(given, "headers");
+  if (headers == nullptr) return;
+  if (!headers->is_object()) throw std::invalid_argument("\"headers\" must be an object");
+  for (const auto& [name, value] : headers->items()) {
+    if (!value.is_array()) {
+      add_verdict_header(verdict, name, value);
+      continue;
+    }
+    for (const Json& item : value) add_verdict_header(verdict, name, item);
+  }
+}
+
+std::string question_about(const Id& reference, const Record& record) {
+  const Json question = {{"reference", reference.hex()},
+                         {"attempt", record.attempt.hex()},
+                         {"key", record.key},
+                         {"method", record.method},
+                         {"path", record.path},
+                         {"started_at", telemetry::time_text(record.started_at)}};
+  return question.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace
+
+Verdict parse_verdict(std::string_view json) {
+  const Json document = Json::parse(json, nullptr, false);
+  if (!document.is_object()) throw std::invalid_argument("a verdict must be a JSON object");
+  Verdict verdict;
+  const std::string kind = to_lower(text_member(document, "verdict"));
+  if (kind == "executed") {
+    verdict.kind = Verdict::Kind::executed;
+  } else if (kind == "not_executed") {
+    verdict.kind = Verdict::Kind::not_executed;
+  } else if (kind != "pending") {
+    throw std::invalid_argument("\"verdict\" must be executed, not_executed or pending");
+  }
+  verdict.reference = id_member(document, "reference");
+  verdict.attempt = id_member(document, "attempt");
+  verdict.reason = text_member(document, "reason");
+  verdict.external_id = text_member(document, "external_id");
+  if (const Json* response = member(document, "response")) {
+    if (verdict.kind != Verdict::Kind::executed) throw std::invalid_argument("only executed can have a \"response\"");
+    read_response(*response, verdict);
+  }
+  return verdict;
+}
+
+Task<std::optional<Verdict>> HttpReconciler::ask(const ReconcileEndpoint& endpoint, const Id& reference,
+                                                 const Record& record) {
+  http::Call call{.method = "POST",
+                  .headers = concat("Authorization: Bearer ", endpoint.token, "\r\nContent-Type: application/json\r\n"),
+                  .body = question_about(reference, record),
+                  .timeout = timeout,
+                  .max_response = largest_verdict};
+  const http::Reply reply = co_await client_.fetch(endpoint.url, std::move(call));
+  std::string fault = reply.status == 0 ? reply.error : concat("it answered ", std::to_string(reply.status));
+  if (reply.status == 200) {
+    try {
+      Verdict verdict = parse_verdict(reply.body);
+      if (verdict.attempt.value_or(record.attempt) == record.attempt) co_return verdict;
+      fault = "its answer names another attempt";
+    } catch (const std::invalid_argument& error) {
+      fault = error.what();
+    }
+  }
+  telemetry::log(telemetry::Level::warn, concat("reconcile_url gave no verdict on ", reference.hex(), ": ", fault));
+  co_return std::nullopt;
+}
+
+}  // namespace idemproxy::engine
