@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+
+#include "idemproxy/config/settings.hpp"
+#include "idemproxy/engine/context.hpp"
+#include "idemproxy/engine/reconciler.hpp"
+#include "idemproxy/http/client.hpp"
+#include "idemproxy/store/backend.hpp"
+
+namespace idemproxy::app {
+
+/// What the threads of the process share.
+struct Shared {
+  explicit Shared(const config::Settings& settings)
+      : backend(store::open_backend(settings.store)),
+        in_flight(settings.max_in_flight),
+        buffers(settings.buffer_budget) {}
+
+  std::unique_ptr<store::Backend> backend;
+  telemetry::Metrics metrics;
+  Budget in_flight;
+  Budget buffers;
+};
+
+/// What each thread has of its own.
+struct Runtime {
+  Runtime(const config::Settings& settings, Shared& shared)
+      : store(shared.backend->attach(loop)),
+        codec(settings.engine.encryption_keys),
+        client(loop, settings.proxy.upstream_ca),
+        reconciler(client),
+        engine_context{loop,
+                       *store,
+                       codec,
+                       reconciler,
+                       shared.metrics.add_recorder(),
+                       shared.in_flight,
+                       shared.buffers,
+                       settings.engine.lease} {}
+
+  net::Loop loop;
+  std::unique_ptr<store::Store> store;
+  engine::Codec codec;
+  http::Client client;
+  engine::HttpReconciler reconciler;
+  engine::Context engine_context;
+};
+
+}  // namespace idemproxy::app

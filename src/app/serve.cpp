@@ -1,0 +1,187 @@
+#include "idemproxy/app/serve.hpp"
+
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <list>
+
+#include "idemproxy/admin/api.hpp"
+#include "idemproxy/engine/sweeper.hpp"
+#include "worker.hpp"
+
+namespace idemproxy::app {
+
+namespace {
+
+using telemetry::Level;
+using telemetry::log;
+
+constexpr int bad_settings_status = 2;
+constexpr std::size_t most_admin_connections = 256;
+constexpr Duration worker_check_interval = 5ms;
+
+void prepare_process() {
+  std::signal(SIGPIPE, SIG_IGN);
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
+  // By default glibc learns to serve large bodies from its heap, and then keeps their memory past buffer_budget.
+  ::mallopt(M_MMAP_THRESHOLD, 2 * proxy::mebibyte);
+  ::mallopt(M_TRIM_THRESHOLD, 8 * proxy::mebibyte);
+}
+
+net::TlsContext listener_tls_of(const config::Settings& settings) {
+  return settings.tls_cert.empty() ? nullptr : net::server_tls(settings.tls_cert, settings.tls_key);
+}
+
+std::string describe_route(const proxy::Route& route) {
+  if (route.key == proxy::KeyUse::ignored) return "keys are ignored";
+  std::string text = route.observe ? "observing " : "protecting ";
+  for (const std::string& method : route.methods) append(text, method, &method == &route.methods.back() ? "" : ", ");
+  return concat(text, " by ", route.key_from.name, route.key == proxy::KeyUse::required ? " (required)" : "",
+                route.test_lose_responses > 0 ? ", and LOSING responses on purpose (test_lose_responses)" : "");
+}
+
+/// The main thread: signals, the admin listener and the sweep. Traffic is the workers'.
+class Server {
+ public:
+  Server(const config::Settings& settings, const Reload& reload)
+      : settings_(settings),
+        reload_(reload),
+        shared_(settings),
+        runtime_(settings, shared_),
+        site_(std::make_unique<proxy::Site>(settings.proxy, runtime_.engine_context.recorder)),
+        records_(*runtime_.store, runtime_.codec),
+        admin_{.loop = runtime_.loop, .records = records_, .metrics = shared_.metrics, .token = settings.admin_token},
+        signalled_(runtime_.loop) {}
+
+  int run() {
+    runtime_.loop.on_signals({SIGTERM, SIGINT, SIGHUP}, [this](int number) { on_signal(number); });
+    const store::Health health = runtime_.loop.run(runtime_.store->health());
+    if (health.unsafe) {
+      log(Level::error, health.problem);
+      return bad_settings_status;
+    }
+    shared_.metrics.set_store_up(health.usable);
+    start();
+    const engine::Sweeper sweeper(runtime_.engine_context, shared_.metrics, [this](const Record& record) {
+      return site_->lane_of(record.path).route.policy.reconcile;
+    });
+    runtime_.loop.run(live());
+    for (Worker& worker : workers_) worker.join();
+    return 0;
+  }
+
+ private:
+  void start() {
+    const net::TlsContext listener_tls = listener_tls_of(settings_);
+    const http::Url& upstream = settings_.proxy.upstream;
+    const net::TlsContext upstream_tls = upstream.tls ? net::client_tls(settings_.proxy.upstream_ca) : nullptr;
+    for (unsigned i = 0; i < settings_.threads; ++i)
+      workers_.emplace_back(settings_, shared_, listener_tls, upstream_tls);
+
+    if (settings_.admin_listen) {
+      admin_listener_.emplace(runtime_.loop, *settings_.admin_listen, [this](const net::Accepted& accepted) {
+        net::Stream stream = net::adopt(runtime_.loop, accepted, nullptr);
+        if (admin_connections_.size() < most_admin_connections)
+          admin_connections_.add(admin::serve_connection(admin_, std::move(stream)));
+      });
+    }
+    // One listener deals connections out evenly. With SO_REUSEPORT a second process could take the port unnoticed.
+    listener_.emplace(workers_.front().loop(), settings_.listen,
+                      [this, next = workers_.begin()](net::Accepted accepted) mutable {
+                        next->serve(std::move(accepted));
+                        if (++next == workers_.end()) next = workers_.begin();
+                      });
+    for (Worker& worker : workers_) worker.start();
+    admin_.ready = true;
+
+    log_routes(settings_.proxy);
+    log(Level::info,
+        concat("records go to ", settings_.store.location.text(), ", namespace ", settings_.store.name_space));
+    if (admin_listener_) log(Level::info, concat("admin on http://", admin_listener_->endpoint().text()));
+    log(Level::info,
+        concat("listening on ", listener_tls ? "https://" : "http://", listener_->endpoint().text(), " with ",
+               std::to_string(settings_.threads), " threads, in front of ", upstream.endpoint.text()));
+  }
+
+  static void log_routes(const proxy::Settings& settings) {
+    for (const proxy::Route& route : settings.routes)
+      log(Level::info, concat(route.policy.route, ": ", describe_route(route)));
+    log(Level::info,
+        concat(settings.routes.empty() ? "all paths: " : "other paths: ", describe_route(settings.default_route)));
+  }
+
+  void on_signal(int number) {
+    (number == SIGHUP ? reload_asked_ : stop_asked_) = true;
+    signalled_.notify();
+  }
+
+  void reload() {
+    const std::optional<config::Settings> settings = reload_();
+    if (!settings) return;
+    net::TlsContext listener_tls;
+    try {
+      listener_tls = listener_tls_of(*settings);
+    } catch (const std::runtime_error& error) {
+      return log(Level::error, concat("the old settings stay in force: ", error.what()));
+    }
+    telemetry::set_log_level(settings->log_level);
+    admin_.token = settings->admin_token;
+    runtime_.codec = engine::Codec(settings->engine.encryption_keys);
+    site_ = std::make_unique<proxy::Site>(settings->proxy, runtime_.engine_context.recorder);
+    for (Worker& worker : workers_) worker.reconfigure(*settings, listener_tls);
+    log_routes(settings->proxy);
+    log(Level::info, "reloaded the settings");
+  }
+
+  Task<> live() {
+    while (!stop_asked_) {
+      if (std::exchange(reload_asked_, false)) reload();
+      co_await signalled_.wait();
+    }
+    admin_.ready = false;
+    for (Worker& worker : workers_) worker.part();
+    log(Level::info, "shutting down: finishing the requests in flight");
+    co_await runtime_.loop.sleep(settings_.shutdown_delay);
+
+    // On the listener's thread, so that each worker has its last connection before it is told to stop.
+    workers_.front().loop().post([this, deadline = runtime_.loop.now() + settings_.shutdown_timeout] {
+      listener_->close();
+      for (Worker& worker : workers_) worker.stop(deadline);
+    });
+    while (!std::ranges::all_of(workers_, &Worker::stopped)) co_await runtime_.loop.sleep(worker_check_interval);
+  }
+
+  const config::Settings& settings_;
+  const Reload& reload_;
+  Shared shared_;
+  Runtime runtime_;
+  std::unique_ptr<proxy::Site> site_;
+  engine::Records records_;
+  admin::Context admin_;
+  TaskGroup admin_connections_;
+  std::optional<net::Listener> admin_listener_;
+  std::list<Worker> workers_;
+  std::optional<net::Listener> listener_;
+  Signal signalled_;
+  bool stop_asked_ = false;
+  bool reload_asked_ = false;
+};
+
+}  // namespace
+
+int serve(const config::Settings& settings, const Reload& reload) {
+  prepare_process();
+  telemetry::set_log_level(settings.log_level);
+  try {
+    return Server(settings, reload).run();
+  } catch (const std::runtime_error& error) {
+    log(Level::error, error.what());
+    return 1;
+  }
+}
+
+}  // namespace idemproxy::app

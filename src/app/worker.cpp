@@ -1,0 +1,86 @@
+#include "worker.hpp"
+
+#include "idemproxy/telemetry/log.hpp"
+
+namespace idemproxy::app {
+
+namespace {
+
+constexpr Duration idle_check_interval = 5ms;
+
+thread_local const Worker* current_worker = nullptr;
+
+}  // namespace
+
+Worker::Worker(const config::Settings& settings, Shared& shared, net::TlsContext listener_tls,
+               net::TlsContext upstream_tls)
+    : runtime_(settings, shared),
+      store_timeout_(settings.store.timeout),
+      engine_(runtime_.engine_context),
+      upstream_(loop(), settings.proxy.upstream.endpoint, std::move(upstream_tls),
+                settings.proxy.upstream_idle_timeout),
+      service_({.loop = loop(),
+                .offload = offload_,
+                .engine = engine_,
+                .store = *runtime_.store,
+                .upstream = upstream_,
+                .client = runtime_.client,
+                .buffers = shared.buffers,
+                .recorder = runtime_.engine_context.recorder},
+               settings.proxy, std::move(listener_tls), settings.access_log),
+      told_to_stop_(loop()) {}
+
+void Worker::start() {
+  thread_ = std::thread([this] {
+    current_worker = this;
+    loop().run(live());
+    stopped_ = true;
+  });
+}
+
+void Worker::serve(net::Accepted accepted) {
+  if (current_worker == this) return service_.serve(accepted);
+  loop().post([this, accepted = std::move(accepted)] { service_.serve(accepted); });
+}
+
+void Worker::reconfigure(const config::Settings& settings, const net::TlsContext& listener_tls) {
+  loop().post([this, settings, listener_tls] {
+    runtime_.codec = engine::Codec(settings.engine.encryption_keys);
+    service_.reconfigure(settings.proxy, listener_tls);
+  });
+}
+
+void Worker::part() {
+  loop().post([this] { service_.set_phase(proxy::Service::Phase::parting); });
+}
+
+void Worker::stop(Instant deadline) {
+  loop().post([this, deadline] {
+    stop_by_ = deadline;
+    told_to_stop_.notify();
+  });
+}
+
+Task<> Worker::wait_until_idle(Instant deadline) {
+  while ((service_.connection_count() != 0 || engine_.unsaved() != 0) && loop().now() < deadline) {
+    co_await loop().sleep(idle_check_interval);
+  }
+}
+
+Task<> Worker::live() {
+  co_await told_to_stop_.wait();
+  service_.set_phase(proxy::Service::Phase::closing);
+  co_await wait_until_idle(stop_by_);
+
+  // Cutting a connection drops its reservation, which marks its record.
+  const std::size_t unsaved_before = engine_.unsaved();
+  service_.cut_connections();
+  if (engine_.unsaved() > unsaved_before) co_await wait_until_idle(loop().now() + store_timeout_);
+  if (engine_.unsaved() != 0) {
+    telemetry::log(telemetry::Level::error,
+                   concat("the store did not take the endings of ", std::to_string(engine_.unsaved()),
+                          " requests; their records will be unknown once their leases run out"));
+  }
+}
+
+}  // namespace idemproxy::app

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <thread>
+
+#include "idemproxy/proxy/service.hpp"
+#include "runtime.hpp"
+
+namespace idemproxy::app {
+
+/// A thread that serves traffic. Its members are called from other threads.
+class Worker {
+ public:
+  Worker(const config::Settings& settings, Shared& shared, net::TlsContext listener_tls, net::TlsContext upstream_tls);
+
+  net::Loop& loop() { return runtime_.loop; }
+
+  void start();
+  void serve(net::Accepted accepted);
+  void reconfigure(const config::Settings& settings, const net::TlsContext& listener_tls);
+  /// Asks clients to take their next requests elsewhere.
+  void part();
+  /// Finishes what is in flight until the deadline, marks the rest unknown, and ends the thread.
+  void stop(Instant deadline);
+  bool stopped() const { return stopped_; }
+  void join() { thread_.join(); }
+
+ private:
+  Task<> live();
+  Task<> wait_until_idle(Instant deadline);
+
+  Runtime runtime_;
+  Duration store_timeout_;
+  net::Offload offload_;
+  engine::Engine engine_;
+  http::Pool upstream_;
+  proxy::Service service_;
+  Signal told_to_stop_;
+  Instant stop_by_ = never;
+  std::atomic<bool> stopped_ = false;
+  std::thread thread_;
+};
+
+}  // namespace idemproxy::app

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <list>
+#include <string>
+
+#include "idemproxy/http/reader.hpp"
+#include "idemproxy/proxy/service.hpp"
+
+namespace idemproxy::proxy {
+
+/// A client's connection. It lasts until its last request has ended, which may be long after its stream is closed.
+struct Client {
+  Client(Service& owner, net::Stream accepted, std::string address, bool secure)
+      : service(owner),
+        signal(owner.context().loop),
+        stream(std::move(accepted)),
+        peer(std::move(address)),
+        tls(secure),
+        watching_phase_(owner.phase_watchers().insert(owner.phase_watchers().end(), &signal)) {
+    stream.watch(&signal);
+  }
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client() { service.phase_watchers().erase(watching_phase_); }
+
+  /// Whether nothing more can reach the client.
+  bool gone() const { return !stream || stream.output_failed() || stream.input_broken(); }
+
+  /// Between requests' bytes: listens, so that a close is noticed. The same read gets the next request.
+  void listen_for_close() {
+    if (!stream || !stream.input().empty()) return;
+    stream.shrink();
+    stream.read_more();
+  }
+
+  Service& service;
+  /// Watches this stream and the upstream's.
+  Signal signal;
+  net::Stream stream;
+  http::Reader reader{http::Reader::Side::requests};
+  std::string peer;
+  bool tls;
+
+ private:
+  std::list<Signal*>::iterator watching_phase_;
+};
+
+}  // namespace idemproxy::proxy

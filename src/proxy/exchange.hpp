@@ -1,0 +1,86 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "client.hpp"
+#include "idemproxy/core/target.hpp"
+#include "idemproxy/http/writer.hpp"
+#include "idemproxy/identity/request.hpp"
+#include "stall_timer.hpp"
+
+namespace idemproxy::proxy {
+
+/// One request and its answer.
+class Exchange {
+ public:
+  /// `understood` is false for a request whose head could not be read.
+  Exchange(Client& from, bool understood);
+  Exchange(const Exchange&) = delete;
+  Exchange& operator=(const Exchange&) = delete;
+  ~Exchange();
+
+  identity::Request request() const { return {head.method, head.target, head.fields, body}; }
+  Instant now() const { return context.loop.now(); }
+
+  /// The next piece of the request's body, as `http::poll_body` gives it.
+  http::Progress poll_request_body(std::string_view& piece);
+  /// Frees the part of the body that is in memory.
+  void drop_body();
+  /// When the client will have paused too long in sending its body, if that is awaited.
+  Instant upload_deadline(bool awaited, Instant time);
+  /// When it will have paused too long in reading its answer.
+  Instant download_deadline(Instant time);
+
+  /// Starts the answer, in place of any that has not been sent, and gives the text to append its headers to.
+  std::string& start_answer(int status, std::string_view reason);
+  /// Adds the framing that suits the client and ends the head. `Content-Length` is the caller's to write.
+  void end_answer_head(http::Framing framing);
+  void end_answer(std::string_view trailers = {});
+  /// Passes on an interim response, unless this client must not get it.
+  void send_interim(const http::Head& interim);
+  void send_continue();
+  /// Ends the connection so that the client can see that its answer is not whole.
+  void cut_answer();
+  /// Waits until the client has taken all that was written, and cuts the answer if it stalls.
+  Task<> drain_answer();
+  /// Writes all of a body that is in memory, at the client's pace.
+  Task<> send_body(std::string_view rest);
+
+  /// Counts and logs the request, once.
+  void report();
+
+  Client& client;
+  const Context& context;
+  const std::shared_ptr<const Site> site;
+  const Settings& settings;
+  const http::Head& head;
+  const Target target;
+  const Lane& lane;
+  const Route& route;
+
+  /// As much of the request's body as has been read into memory.
+  std::string body;
+  Budget::Share body_memory;
+  std::string key;
+
+  /// For the final answer alone.
+  http::Writer answer;
+  bool keep_alive;
+  /// The rest of the request's body will be read even if the answer comes first.
+  bool body_will_be_read = false;
+  telemetry::Access access;
+
+ private:
+  const Instant started_;
+  std::uint64_t body_bytes_ = 0;
+  StallTimer upload_timer_;
+  StallTimer download_timer_;
+  bool continued_ = false;
+  bool answer_ended_ = false;
+  bool ends_at_close_ = false;
+  bool reported_ = false;
+};
+
+}  // namespace idemproxy::proxy

@@ -1,0 +1,140 @@
+#include "forwarded_fields.hpp"
+
+#include "idemproxy/engine/kept_fields.hpp"
+#include "idemproxy/http/gzip.hpp"
+#include "idemproxy/http/write.hpp"
+
+namespace idemproxy::proxy {
+
+namespace {
+
+/// Servers in the manner of CGI read an underscore in a name as a dash.
+bool is_spelling_of(std::string_view name, std::string_view wanted) {
+  return std::ranges::equal(name, wanted, {}, [](char c) { return c == '_' ? '-' : ascii_lower(c); }, ascii_lower);
+}
+
+bool is_set_only_by_proxy(std::string_view name) {
+  return is_spelling_of(name, "X-Idempotency-Reference") || is_spelling_of(name, "X-Idempotency-Attempt");
+}
+
+/// The proxy decides by these, so the upstream must see just what it saw.
+bool decides_identity(const Field& field, const Exchange& exchange) {
+  const auto is = [&](std::string_view name) { return field.is(name); };
+  return is("Host") || is("Content-Length") || is("Content-Type") || is("Content-Encoding") || is("Idempotency-Key") ||
+         is(exchange.route.key_from.name) || identity::is_credential_header(field.name, exchange.settings.tenant) ||
+         std::ranges::any_of(exchange.route.fingerprint.headers, is);
+}
+
+bool goes_upstream(const Field& field, const Exchange& exchange) {
+  if (http::is_hop_by_hop(field.name) || is_set_only_by_proxy(field.name)) return false;
+  return !exchange.head.has_connection_option(field.name) || decides_identity(field, exchange);
+}
+
+void append_length(std::string& out, std::string_view name, std::uint64_t length) {
+  append(out, name, ": ");
+  append_decimal(out, length);
+  out += "\r\n";
+}
+
+/// Writes the client's headers as `append_one` chooses, then the proxy's hop.
+template <class AppendOne>
+void append_with_hop(std::string& out, const Exchange& exchange, const AppendOne& append_one) {
+  const bool adds_hop = exchange.settings.append_forwarded_for;
+  std::size_t last_hop_end = 0;
+  bool has_protocol = false;
+  for (const Field& field : exchange.head.fields) {
+    const bool goes = goes_upstream(field, exchange);
+    if (!goes && !field.is("Transfer-Encoding")) continue;
+    append_one(field);
+    if (field.is("X-Forwarded-For") && !field.value.empty()) last_hop_end = out.size() - 2;
+    if (field.is("X-Forwarded-Proto")) has_protocol = true;
+  }
+  if (adds_hop && last_hop_end != 0) out.insert(last_hop_end, concat(", ", exchange.client.peer));
+  if (adds_hop && last_hop_end == 0) http::append_field(out, "X-Forwarded-For", exchange.client.peer);
+  if (!has_protocol) out += exchange.client.tls ? "X-Forwarded-Proto: https\r\n" : "X-Forwarded-Proto: http\r\n";
+}
+
+}  // namespace
+
+bool is_end_to_end(const Field& field, const http::Head& response) {
+  return !http::is_hop_by_hop(field.name) &&
+         (!response.has_connection_option(field.name) || field.is("Content-Length"));
+}
+
+void append_response_fields(std::string& out, const http::Head& response, bool keyed) {
+  bool has_length = false;
+  for (const Field& field : response.fields) {
+    if (!is_end_to_end(field, response) || (keyed && engine::is_withheld_from_client(field))) continue;
+    if (!field.is("Content-Length")) {
+      http::append_field(out, field.name, field.value);
+    } else if (!std::exchange(has_length, true)) {
+      append_length(out, field.name, response.length);
+    }
+  }
+}
+
+std::string trailer_lines(Fields trailers, const Exchange& exchange) {
+  std::string lines;
+  for (const Field& field : trailers) {
+    // Some parsers merge trailers into the headers.
+    if (http::is_hop_by_hop(field.name) || is_set_only_by_proxy(field.name) || decides_identity(field, exchange) ||
+        engine::is_withheld_from_client(field) || field.is("Set-Cookie") ||
+        starts_with_ignoring_case(field.name, "X-Forwarded-")) {
+      continue;
+    }
+    http::append_field(lines, field.name, field.value);
+  }
+  return lines;
+}
+
+std::optional<std::string_view> offered_upgrade(const http::Head& request) {
+  if (!request.http11 || !request.has_connection_option("upgrade")) return std::nullopt;
+  const std::optional<std::string_view> protocols = request.find("Upgrade");
+  for (std::string_view rest = protocols.value_or(""); !rest.empty();) {
+    const std::string_view protocol = trim(take_until(rest, ','));
+    for (const std::string_view carries_requests : {"h2", "http", "tls"}) {
+      if (starts_with_ignoring_case(protocol, carries_requests)) return std::nullopt;
+    }
+  }
+  return protocols;
+}
+
+void append_request_head(std::string& out, const Exchange& exchange, const Rewrite& rewrite) {
+  const http::Head& head = exchange.head;
+  append(out, head.method, ' ', head.target, " HTTP/1.1\r\n");
+  if (!head.http11 && !head.find("Host")) http::append_field(out, "Host", exchange.settings.upstream.authority);
+  bool has_length = false;
+  bool has_codings = false;
+  append_with_hop(out, exchange, [&](const Field& field) {
+    if (field.is("Content-Length")) {
+      if (!std::exchange(has_length, true)) append_length(out, field.name, head.length);
+    } else if (rewrite.length && field.is("Transfer-Encoding")) {
+      http::append_content_length(out, *rewrite.length);
+    } else if (rewrite.only_gzip && field.is("Accept-Encoding")) {
+      if (std::exchange(has_codings, true)) return;
+      http::append_field(out, field.name, http::accepts_gzip(head.fields) ? "gzip" : "identity");
+    } else if (!field.is("Expect") || (head.http11 && !rewrite.continued)) {
+      http::append_field(out, field.name, field.value);
+    }
+  });
+}
+
+std::string auth_check_fields(const Exchange& exchange) {
+  std::string out;
+  append_with_hop(out, exchange, [&](const Field& field) {
+    for (const std::string_view name : {"Host", "Content-Length", "Transfer-Encoding", "Expect", "X-Forwarded-Method",
+                                        "X-Forwarded-Uri", "X-Idempotency-Tenant"}) {
+      if (is_spelling_of(field.name, name)) return;
+    }
+    http::append_field(out, field.name, field.value);
+  });
+  const auto& [authority, path, query] = exchange.target;
+  http::append_field(out, "X-Forwarded-Method", exchange.head.method);
+  http::append_field(out, "X-Forwarded-Uri", concat(path, query.empty() ? "" : "?", query));
+  if (!exchange.head.find("X-Forwarded-Host")) {
+    http::append_field(out, "X-Forwarded-Host", exchange.head.find("Host").value_or(authority));
+  }
+  return out;
+}
+
+}  // namespace idemproxy::proxy

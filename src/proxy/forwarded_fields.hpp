@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "exchange.hpp"
+
+// Which headers pass the proxy, and which it adds.
+
+namespace idemproxy::proxy {
+
+/// Whether a response's header goes on past the proxy.
+bool is_end_to_end(const Field& field, const http::Head& response);
+
+/// The header lines of a response that go on to the client.
+void append_response_fields(std::string& out, const http::Head& response, bool keyed);
+
+/// The trailers that may go on, in either direction, as header lines.
+std::string trailer_lines(Fields trailers, const Exchange& exchange);
+
+/// The protocols that the client asks to change to, unless the proxy could not see requests in them.
+std::optional<std::string_view> offered_upgrade(const http::Head& request);
+
+/// How the request differs from what the client sent.
+struct Rewrite {
+  /// The length of a body that is all in memory. Otherwise the client's framing stays.
+  std::optional<std::uint64_t> length;
+  /// The proxy has dealt with `Expect`.
+  bool continued = false;
+  /// The response is to be stored, so it must be in a coding that any retry can be given.
+  bool only_gzip = false;
+};
+
+/// The request's line and headers for the upstream, without the blank line.
+void append_request_head(std::string& out, const Exchange& exchange, const Rewrite& rewrite);
+
+/// The headers of the call to `auth_check`.
+std::string auth_check_fields(const Exchange& exchange);
+
+}  // namespace idemproxy::proxy

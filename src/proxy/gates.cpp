@@ -1,0 +1,83 @@
+#include "gates.hpp"
+
+#include "forwarded_fields.hpp"
+
+namespace idemproxy::proxy {
+
+namespace {
+
+/// A growing string is copied as it doubles. Past this size it takes all the address space that it may need at once,
+/// which costs no memory until it is used.
+constexpr std::size_t largest_copied_body = 1024 * 1024;
+
+Refusal too_large(std::size_t limit) {
+  return Refusal(Outcome::request_too_large, concat("The limit is ", std::to_string(limit), " bytes."));
+}
+
+}  // namespace
+
+Task<std::optional<Refusal>> check_auth(Exchange& exchange, std::optional<identity::Caller>& verified) {
+  http::Call call{.headers = auth_check_fields(exchange), .timeout = exchange.settings.upstream_connect_timeout};
+  http::Reply reply = co_await exchange.context.client.fetch(*exchange.route.auth_check, std::move(call));
+  if (reply.status == 0) {
+    exchange.client.service.warn("auth_check failed", reply.error);
+    co_return Refusal(Outcome::auth_check_unavailable);
+  }
+  if (reply.status / 100 != 2) {
+    Refusal refusal(Outcome::auth_check_denied);
+    refusal.denial = std::make_unique<http::Reply>(std::move(reply));
+    co_return refusal;
+  }
+  // Of two such headers neither is picked: both are part of the name.
+  std::string tenant;
+  for (const auto& [name, value] : reply.headers) {
+    if (equals_ignoring_case(name, "X-Idempotency-Tenant")) append(tenant, tenant.empty() ? "" : "\n", value);
+  }
+  if (!tenant.empty()) verified = identity::verified_caller(tenant);
+  co_return std::nullopt;
+}
+
+Task<std::optional<Refusal>> check_rate(Exchange& exchange, const std::optional<identity::Caller>& verified) {
+  const Route& route = exchange.route;
+  const Id owner = verified ? verified->tenant
+                            : identity::credential_of(exchange.head.fields, exchange.settings.tenant, route.key_from);
+  store::Step take{.action = store::Action::take_token,
+                   .kind = store::Kind::bucket,
+                   .id = identity::bucket_of(route.policy.route, owner),
+                   .refill = route.rate_refill,
+                   .burst = route.rate_burst};
+  const Instant start = exchange.now();
+  const store::Result result = co_await exchange.context.store.apply(std::move(take));
+  exchange.access.store += exchange.now() - start;
+  if (result.status != store::Status::held) co_return std::nullopt;
+  Refusal refusal(Outcome::rate_limited);
+  refusal.retry_after = result.wait;
+  co_return refusal;
+}
+
+Task<std::optional<Refusal>> read_whole_body(Exchange& exchange) {
+  using http::Progress;
+  std::string& body = exchange.body;
+  const std::size_t limit = std::min(exchange.route.max_request_body, exchange.context.buffers.largest_share());
+  if (exchange.head.length > limit) co_return too_large(limit);
+  body.reserve(exchange.head.length);
+  exchange.send_continue();
+  while (true) {
+    std::string_view piece;
+    const Progress progress = exchange.poll_request_body(piece);
+    if (body.size() + piece.size() > std::max(body.capacity(), largest_copied_body)) body.reserve(limit + piece.size());
+    // The piece is added even if it is refused, as `mode: observe` goes on to forward it.
+    body += piece;
+    if (body.size() > limit) co_return too_large(limit);
+    // Memory is taken as bytes arrive, so that a length that is only claimed holds none.
+    if (!exchange.body_memory.grow(piece.size()))
+      co_return Refusal(Outcome::overloaded, "It has no room for this body.");
+    if (progress == Progress::done) co_return std::nullopt;
+    if (progress == Progress::more) continue;
+    if (progress != Progress::need_input) co_return unreadable_request(progress, exchange.client.reader);
+    const bool in_time = co_await exchange.client.signal.wait(exchange.upload_deadline(true, exchange.now()));
+    if (!in_time) co_return Refusal(Outcome::request_timeout);
+  }
+}
+
+}  // namespace idemproxy::proxy

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "exchange.hpp"
+#include "refusal.hpp"
+
+// What a request must pass before its key is looked up. Each gives nothing if it may go on.
+
+namespace idemproxy::proxy {
+
+/// Asks `auth_check`, and sets `verified` if that names the tenant.
+Task<std::optional<Refusal>> check_auth(Exchange& exchange, std::optional<identity::Caller>& verified);
+
+/// Takes a token for the verified caller, or else for the credential. A store that fails lets the request on: one
+/// without a key must not depend on it, and one with a key meets it again.
+Task<std::optional<Refusal>> check_rate(Exchange& exchange, const std::optional<identity::Caller>& verified);
+
+/// Reads the rest of the request's body into memory, within the limits.
+Task<std::optional<Refusal>> read_whole_body(Exchange& exchange);
+
+}  // namespace idemproxy::proxy

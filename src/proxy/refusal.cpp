@@ -1,0 +1,114 @@
+#include "refusal.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "idemproxy/http/write.hpp"
+
+namespace idemproxy::proxy {
+
+namespace {
+
+/// A refused request's body is read and dropped if it is this small, so that its connection can go on.
+constexpr std::uint64_t largest_dropped_body = 64 * 1024;
+
+std::string code_of(const OutcomeInfo& info) {
+  std::string code(info.label);
+  std::ranges::transform(code, code.begin(), [](char c) { return c == '_' ? c : static_cast<char>(c - ('a' - 'A')); });
+  return code;
+}
+
+std::string problem_document(const Exchange& exchange, const Refusal& refusal, int status) {
+  const OutcomeInfo& info = describe(refusal.outcome);
+  const std::string detail = concat(refusal.particulars, refusal.particulars.empty() ? "" : " ", info.advice);
+  const bool stripe = exchange.settings.dialect == Dialect::stripe;
+  nlohmann::ordered_json problem;
+  if (stripe) {
+    problem = {{"type", stripe_type_of(refusal.outcome)},
+               {"code", code_of(info)},
+               {"message", concat(info.title, ". ", detail)}};
+  } else {
+    problem = {{"type", concat("urn:idemproxy:problem:", info.label)},
+               {"title", info.title},
+               {"status", status},
+               {"detail", detail},
+               {"code", code_of(info)},
+               {"retryable", info.retryable}};
+  }
+  if (exchange.access.reference) problem["reference"] = exchange.access.reference->hex();
+  if (refusal.original_status != 0) problem["original_status"] = refusal.original_status;
+  if (!refusal.original_location.empty()) problem["original_location"] = refusal.original_location;
+  if (!refusal.external_id.empty()) problem["external_id"] = refusal.external_id;
+  if (stripe) problem = {{"error", std::move(problem)}};
+  return problem.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
+}
+
+void append_cors_fields(std::string& out, const Exchange& exchange) {
+  const std::vector<std::string>& allowed = exchange.settings.cors_origins;
+  if (allowed.empty()) return;
+  out += "Vary: Origin\r\n";
+  const std::optional<std::string_view> origin = exchange.head.find("Origin");
+  if (!origin) return;
+  if (std::ranges::count(allowed, to_lower(*origin)) != 0 && *origin != "*") {
+    http::append_field(out, "Access-Control-Allow-Origin", *origin);
+    out += "Access-Control-Allow-Credentials: true\r\n";
+  } else if (std::ranges::count(allowed, "*") != 0) {
+    out += "Access-Control-Allow-Origin: *\r\n";
+  } else {
+    return;
+  }
+  out += "Access-Control-Expose-Headers: Retry-After, Stripe-Should-Retry\r\n";
+}
+
+void send_whole(Exchange& exchange, std::string_view body) {
+  const bool has_body = !http::forbids_body(exchange.access.status);
+  if (has_body) http::append_content_length(exchange.answer.text(), body.size());
+  exchange.end_answer_head(http::Framing::length);
+  if (has_body && exchange.head.method != "HEAD") exchange.answer.write(body);
+  exchange.end_answer();
+}
+
+void send_problem(Exchange& exchange, const Refusal& refusal) {
+  const OutcomeInfo& info = describe(refusal.outcome);
+  const int status = status_of(refusal.outcome, exchange.settings.dialect);
+  std::string& out = exchange.start_answer(status, http::reason_phrase(status));
+  if (exchange.settings.dialect == Dialect::stripe) {
+    append(out, "Content-Type: application/json\r\nStripe-Should-Retry: ", info.retryable ? "true" : "false", "\r\n");
+  } else {
+    out += "Content-Type: application/problem+json\r\n";
+  }
+  out += "Cache-Control: no-store\r\n";
+  http::append_date(out, exchange.context.loop.wall_time());
+  const auto wait =
+      std::max<std::int64_t>(info.retry_after, std::chrono::ceil<std::chrono::seconds>(refusal.retry_after).count());
+  if (wait != 0) http::append_field(out, "Retry-After", std::to_string(wait));
+  append_cors_fields(out, exchange);
+  send_whole(exchange, problem_document(exchange, refusal, status));
+}
+
+void send_denial(Exchange& exchange, const http::Reply& denial) {
+  std::string& out = exchange.start_answer(denial.status, denial.reason);
+  for (const auto& [name, value] : denial.headers) http::append_field(out, name, value);
+  send_whole(exchange, denial.body);
+}
+
+}  // namespace
+
+void refuse(Exchange& exchange, const Refusal& refusal) {
+  exchange.access.outcome = refusal.outcome;
+  if (exchange.answer.has_sent()) {
+    exchange.report();
+    return exchange.cut_answer();
+  }
+  if (refusal.is_broken_request()) exchange.keep_alive = false;
+  exchange.body_will_be_read =
+      exchange.head.framing == http::Framing::length && exchange.head.length <= largest_dropped_body;
+  if (refusal.denial) return send_denial(exchange, *refusal.denial);
+  send_problem(exchange, refusal);
+}
+
+Refusal unreadable_request(http::Progress progress, const http::Reader& reader) {
+  return Refusal(progress == http::Progress::too_large ? Outcome::headers_too_large : Outcome::bad_request,
+                 std::string(reader.fault()));
+}
+
+}  // namespace idemproxy::proxy

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "exchange.hpp"
+
+namespace idemproxy::proxy {
+
+/// Why a request gets the proxy's own answer.
+struct Refusal {
+  explicit Refusal(Outcome why, std::string cause = {}) : outcome(why), particulars(std::move(cause)) {}
+
+  /// Whether the request never arrived whole, so that its connection cannot go on.
+  bool is_broken_request() const {
+    return outcome == Outcome::bad_request || outcome == Outcome::request_timeout ||
+           outcome == Outcome::headers_too_large;
+  }
+
+  Outcome outcome;
+  /// A sentence that goes before the outcome's advice.
+  std::string particulars;
+  /// In place of the outcome's own `Retry-After`.
+  Duration retry_after = 0s;
+  /// What is remembered of a request whose response is not kept.
+  int original_status = 0;
+  std::string original_location;
+  std::string external_id;
+  /// For `auth_check_denied`: the answer to pass on.
+  std::unique_ptr<http::Reply> denial;
+};
+
+/// Answers in the dialect of the settings. If another answer has begun, it cuts that instead.
+void refuse(Exchange& exchange, const Refusal& refusal);
+
+/// For a request whose head or body ended in `malformed` or `too_large`.
+Refusal unreadable_request(http::Progress progress, const http::Reader& reader);
+
+}  // namespace idemproxy::proxy
