@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace idemproxy::app {
+
+inline constexpr int exit_failed = 1;
+inline constexpr int exit_bad_input = 2;
+
+enum class Command : std::uint8_t { serve, check, probe, list, show, resolve, forget };
+
+/// Texts by the name of their flag, with underscores.
+using Flags = std::map<std::string, std::string>;
+
+struct Invocation {
+  Command command = Command::serve;
+  /// The flags that stand for settings.
+  Flags options;
+  /// The command's own flags, and its `reference`.
+  Flags arguments;
+  std::vector<std::string> problems;
+  /// Set if all is said: help, the version, or a fault that leaves the command in doubt.
+  std::optional<int> exit_status;
+
+  bool has(const std::string& argument) const { return arguments.contains(argument); }
+};
+
+Invocation parse_command_line(const std::vector<std::string>& words);
+
+}  // namespace idemproxy::app

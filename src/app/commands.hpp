@@ -1,0 +1,18 @@
+#pragma once
+
+#include "command_line.hpp"
+#include "idemproxy/config/load.hpp"
+
+// Each gives the exit status. It may throw std::invalid_argument for bad input and std::runtime_error for a failure.
+
+namespace idemproxy::app {
+
+int check_command(const Invocation& invocation, const config::Loaded& loaded);
+int probe_command(const config::Settings& settings);
+
+int list_command(const Invocation& invocation, const config::Settings& settings);
+int show_command(const Invocation& invocation, const config::Settings& settings);
+int forget_command(const Invocation& invocation, const config::Settings& settings);
+int resolve_command(const Invocation& invocation, const config::Settings& settings);
+
+}  // namespace idemproxy::app

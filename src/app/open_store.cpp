@@ -1,0 +1,45 @@
+#include "open_store.hpp"
+
+#include <filesystem>
+#include <stdexcept>
+
+#include "idemproxy/core/text.hpp"
+
+namespace idemproxy::app {
+namespace {
+
+/// An empty store at a mistyped path would say that all is well.
+std::unique_ptr<store::Backend> open_existing(const store::Settings& settings) {
+  if (is_missing_file(settings.location)) {
+    throw std::runtime_error(concat("there is no store at ", std::filesystem::absolute(settings.location.path).string(),
+                                    ": name the proxy's with --store or --config"));
+  }
+  return store::open_backend(settings);
+}
+
+}  // namespace
+
+OpenStore::OpenStore(const config::Settings& settings)
+    : backend(open_existing(settings.store)),
+      store(backend->attach(loop)),
+      codec(settings.engine.encryption_keys),
+      records(*store, codec),
+      health(loop.run(store->health())) {
+  if (!health.usable && !health.unsafe) {
+    throw std::runtime_error(concat("the store ", settings.store.location.text(), " cannot be used: ", health.problem));
+  }
+}
+
+bool is_missing_file(const store::Location& location) {
+  if (location.type != store::Location::Type::sqlite) return false;
+  return !std::filesystem::exists(location.path) || std::filesystem::is_empty(location.path);
+}
+
+Id id_argument(const Invocation& invocation, const std::string& name) {
+  if (!invocation.has(name)) throw std::invalid_argument(concat("the ", name, " is missing; see --help"));
+  const std::optional<Id> id = Id::from_hex(invocation.arguments.at(name));
+  if (!id) throw std::invalid_argument(concat("the ", name, " must be 32 hexadecimal digits"));
+  return *id;
+}
+
+}  // namespace idemproxy::app

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "command_line.hpp"
+#include "idemproxy/config/settings.hpp"
+#include "idemproxy/engine/records.hpp"
+
+namespace idemproxy::app {
+
+/// The store of a command, on a loop of its own.
+struct OpenStore {
+  /// Throws std::runtime_error if the store cannot be used. It never creates a file.
+  explicit OpenStore(const config::Settings& settings);
+
+  net::Loop loop;
+  std::unique_ptr<store::Backend> backend;
+  std::unique_ptr<store::Store> store;
+  engine::Codec codec;
+  engine::Records records;
+  store::Health health;
+};
+
+/// Whether it is a SQLite store that no proxy has started on yet.
+bool is_missing_file(const store::Location& location);
+
+/// The value of one of the command's arguments as an id. Throws std::invalid_argument.
+Id id_argument(const Invocation& invocation, const std::string& name);
+
+}  // namespace idemproxy::app
