@@ -1,0 +1,1 @@
+"""Real proxies, stores and an upstream under load and faults, judged by the upstream's ledger."""
