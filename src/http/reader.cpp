@@ -95,6 +95,10 @@ class Parser final : public beast::http::basic_parser<IsRequest> {
   void on_field_impl(BeastField known, Text name, Text value, error_code&) override {
     message_.add_field(known, name, value);
   }
+  /// Newer versions of Beast send trailers here. 1.81 has no such function to override.
+  void on_trailer_field_impl(BeastField known, Text name, Text value, error_code&) {
+    message_.add_field(known, name, value);
+  }
   std::size_t on_body_impl(Text body, error_code&) override { return (message_.piece = body).size(); }
   std::size_t on_chunk_body_impl(std::uint64_t, Text body, error_code&) override {
     return (message_.piece = body).size();
@@ -155,6 +159,12 @@ struct Reader::Impl {
     }
     scanned = input.size() - 1;
     return 0;
+  }
+
+  /// Some servers leave out the space before an empty reason, which Beast insists on.
+  void mend_status_line() {
+    constexpr std::size_t status_end = std::string_view("HTTP/1.1 200").size();
+    if (message.text.size() > status_end && message.text[status_end] == '\r') message.text.insert(status_end, 1, ' ');
   }
 
   /// Beast would join a folded value in a buffer of its own, which no view can outlive.
@@ -267,6 +277,7 @@ Progress Reader::read_head(std::string_view& input) {
   input.remove_prefix(size);
   if (self.folded && self.side == Side::requests) return self.fail("A header is folded over two lines.");
   if (self.folded) self.unfold();
+  if (self.side == Side::responses) self.mend_status_line();
   return self.with_parser([&](auto& parser) { return self.parse_head(parser); });
 }
 
