@@ -1,0 +1,95 @@
+#include "idemproxy/engine/codec.hpp"
+
+#include <gtest/gtest.h>
+
+#include "simulation/memory_store.hpp"
+
+namespace idemproxy::engine {
+namespace {
+
+const Id reference{{7}};
+const EncryptionKey old_key{1};
+const EncryptionKey new_key{2};
+const StoredResponse created{
+    .status = 201, .reason = "Created", .headers = "A: secret-header\r\n", .body = "secret-body"};
+
+Record record_in(State state) {
+  return {.state = state,
+          .attempt = {{1}},
+          .proof = {{2}},
+          .fingerprint = {{{3}}, Meaning{{{4}}, {{5}}}},
+          .key = "secret-key",
+          .method = "POST",
+          .path = "/secret-path",
+          .started_at = WallTime(1000s),
+          .route = "default",
+          .lease = 10s,
+          .keeping = state == State::completed ? Keeping::inside : Keeping::none};
+}
+
+std::string as_stored(std::string value) { return simulation::Memory::stamped(std::move(value), WallTime(2000s)); }
+
+std::string completed_by(const Codec& codec) {
+  return as_stored(codec.encode(reference, record_in(State::completed), &created));
+}
+
+TEST(Codec, ReadsWhatItWrote) {
+  const Codec codec;
+  const std::optional<Record> record = codec.decode(reference, completed_by(codec));
+  ASSERT_TRUE(record);
+  EXPECT_EQ(record->written_at, WallTime(2000s));
+  EXPECT_EQ(record->response.body, "secret-body");
+  EXPECT_EQ(as_stored(codec.encode(reference, *record, &record->response)), completed_by(codec));
+}
+
+TEST(Codec, TheFenceMatchesOnlyOpenRecordsOfItsAttempt) {
+  const Codec codec({new_key});
+  const std::string fence = Codec::fence({{1}});
+  EXPECT_TRUE(codec.encode(reference, record_in(State::in_progress)).starts_with(fence));
+  EXPECT_TRUE(codec.encode(reference, record_in(State::unknown)).starts_with(fence));
+  EXPECT_FALSE(completed_by(codec).starts_with(fence));
+  EXPECT_FALSE(codec.encode(reference, record_in(State::unknown)).starts_with(Codec::fence({{2}})));
+}
+
+TEST(Codec, NoticesAnyChangedByteAndAnyCut) {
+  for (const std::vector<EncryptionKey>& keys : {std::vector<EncryptionKey>(), std::vector{new_key}}) {
+    const Codec codec(keys);
+    const std::string stored = completed_by(codec);
+    for (std::size_t at = 0; at < stored.size(); ++at) {
+      std::string damaged = stored;
+      ++damaged[at];
+      const bool in_stamp = at >= stored.size() - store::stamp_size;
+      EXPECT_EQ(codec.decode(reference, damaged).has_value(), in_stamp) << at;
+      EXPECT_FALSE(codec.decode(reference, stored.substr(0, at))) << at;
+    }
+  }
+}
+
+TEST(Codec, EncryptionHidesTheKeyThePathAndTheResponse) {
+  const Codec codec({new_key});
+  EXPECT_EQ(completed_by(codec).find("secret"), std::string::npos);
+  EXPECT_EQ(codec.encode_response(reference, created).find("secret"), std::string::npos);
+  EXPECT_NE(completed_by(codec), completed_by(codec));
+}
+
+TEST(Codec, AnyListedKeyReadsAndOnlyTheFirstWrites) {
+  const Codec before({old_key});
+  const Codec during({new_key, old_key});
+  const Codec after({new_key});
+  EXPECT_TRUE(during.decode(reference, completed_by(before)));
+  EXPECT_TRUE(during.decode(reference, completed_by(Codec())));
+  EXPECT_TRUE(after.decode(reference, completed_by(during)));
+  EXPECT_FALSE(after.decode(reference, completed_by(before)));
+  EXPECT_FALSE(Codec().decode(reference, completed_by(before)));
+}
+
+TEST(Codec, ASealedValueOpensOnlyUnderItsOwnId) {
+  const Codec codec({new_key});
+  const std::string response = as_stored(codec.encode_response(reference, created));
+  EXPECT_EQ(codec.decode_response(reference, response).value().headers, created.headers);
+  EXPECT_FALSE(codec.decode_response({{8}}, response));
+  EXPECT_FALSE(codec.decode({{8}}, completed_by(codec)));
+}
+
+}  // namespace
+}  // namespace idemproxy::engine

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace idemproxy::simulation {
+
+/// A safeguard to take away, to show that the simulation notices.
+enum class Sabotage : std::uint8_t {
+  none,
+  /// A holder's writes go through whoever holds the record.
+  no_fencing,
+  /// A holder that checks its lease is always told that it still has it.
+  no_lease_check,
+};
+
+struct Report {
+  /// Empty if every promise held.
+  std::string violation;
+  int effects = 0;
+  int replays = 0;
+  int unknown_answers = 0;
+  int verdicts = 0;
+
+  bool operator==(const Report&) const = default;
+};
+
+/// Runs real engines through one seeded story of clients and faults, and then lets the faults stop.
+Report simulate(std::uint64_t seed, Sabotage sabotage = Sabotage::none);
+
+}  // namespace idemproxy::simulation
