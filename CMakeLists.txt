@@ -8,7 +8,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
-option(BUILD_TESTING "Build the tests" ON)
+option(BUILD_TESTING "Build the tests, which need GoogleTest and RapidCheck" OFF)
 option(IDEMPROXY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 # g++ 12 reports overlaps that cannot happen in std::string's operator+ (-Wrestrict).
@@ -34,6 +34,7 @@ pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 add_subdirectory(src)
 add_subdirectory(bench/canonical)
+include(cmake/Packaging.cmake)
 
 if(BUILD_TESTING)
   enable_testing()
