@@ -1,0 +1,3 @@
+add_test(NAME deploy.files_agree COMMAND python3 -m unittest deploy.test_files
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
+set_tests_properties(deploy.files_agree PROPERTIES ENVIRONMENT IDEMPROXY_BINARY=$<TARGET_FILE:idemproxy> TIMEOUT 120)

@@ -1,0 +1,31 @@
+"""The compose file, as Compose reads it. No container is started."""
+
+import json
+
+from deploy import BINARY, Case
+from harness import ROOT
+
+
+class Compose(Case):
+    def proxy_settings(self, **variables):
+        command = ["docker-compose", "--file", ROOT / "docker/compose.yaml", "config", "--format", "json"]
+        services = json.loads(self.output_of(*command, **variables))["services"]
+        self.assertEqual(services["proxy-1"]["environment"], services["proxy-2"]["environment"])
+        [mount] = services["proxy-1"]["volumes"]
+        environment = services["proxy-1"]["environment"]
+        self.assertEqual(environment.pop("IDEMPROXY_CONFIG"), mount["target"])
+        return self.output_of(BINARY, "check", "--config", mount["source"], IDEMPROXY_STORE="", **environment)
+
+    def test_it_protects_the_example_service(self):
+        settings = self.proxy_settings()
+        self.assertIn("upstream: http://orders:3000", settings)
+        self.assertIn("reconcile_url: http://orders:3000/v1/reconcile", settings)
+
+    def test_the_example_gives_no_verdicts_on_another_service(self):
+        settings = self.proxy_settings(IDEMPROXY_UPSTREAM="http://mine:4000")
+        self.assertIn("upstream: http://mine:4000", settings)
+        self.assertNotIn("orders", settings)
+
+    def test_another_service_can_give_its_own_verdicts(self):
+        settings = self.proxy_settings(IDEMPROXY_UPSTREAM="http://mine:4000", IDEMPROXY_RECONCILE_URL="http://mine:4/r")
+        self.assertIn("reconcile_url: http://mine:4/r", settings)
