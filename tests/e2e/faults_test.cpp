@@ -60,6 +60,22 @@ TEST_P(UpstreamFault, ACutStreamNeverLooksWhole) {
   EXPECT_EQ(upstream.runs(), 1);
 }
 
+TEST_P(UpstreamFault, AResetDoesNotEndAResponseAsACloseWould) {
+  const Proxy& proxy = start();
+  upstream.script([](Exchange& exchange) {
+    exchange.socket.send("HTTP/1.1 200 OK\r\n\r\na part");
+    exchange.wait_at("reset");
+    exchange.socket.reset_on_close();
+    exchange.close();
+  });
+  Socket client = proxy.begin(keyed("k"));
+  Response response = read_response_head(client);
+  upstream.open("reset");
+  read_body(client, response);
+  EXPECT_EQ(gist(response), "200 cut");
+  EXPECT_EQ(ask(proxy, keyed("k")), "409 IDEMPOTENCY_OUTCOME_UNKNOWN");
+}
+
 TEST_P(UpstreamFault, ASlowUpstreamKeepsItsLease) {
   const Arguments options = {"--lease", "1s", "--wait", "0s"};
   const Proxy& a = start(options);
@@ -115,6 +131,14 @@ TEST_P(ClientFault, AClientThatLeavesFindsItsAnswerLater) {
   upstream.release();
   EXPECT_EQ(answer(retry), "201 run 1 replayed");
   EXPECT_EQ(ask(proxy, keyed("reset")), "201 run 2 replayed");
+}
+
+TEST_P(ClientFault, TheLateTimeoutStartsWhenTheClientLeaves) {
+  const Proxy& proxy = start({"--late-timeout", "200ms"});
+  Socket client = begin_held(proxy, keyed("k"));
+  EXPECT_TRUE(client.silent_for(400ms));
+  client.close();
+  EXPECT_EQ(ask(proxy, keyed("k")), "409 IDEMPOTENCY_OUTCOME_UNKNOWN");
 }
 
 TEST_P(ClientFault, AStreamIsStoredWholeAfterItsClientLeaves) {

@@ -40,7 +40,7 @@ std::string varied_bytes(std::size_t size) {
 
 std::string unfinished(const Request& request) {
   const std::string text = request.text();
-  return text.substr(0, text.size() - 3);
+  return text.substr(0, text.size() - withheld_bytes);
 }
 
 void hang_up(Exchange& exchange) { exchange.close(); }

@@ -31,7 +31,8 @@ std::string ask_while(const std::string& passing, const Proxy& proxy, const Requ
 bool contains(std::string_view text, std::string_view part);
 /// Bytes in which a lost, repeated or moved piece shows.
 std::string varied_bytes(std::size_t size);
-/// A request's text, less the end of its body.
+inline constexpr std::size_t withheld_bytes = 3;
+/// A request's text, less the last `withheld_bytes` of its body.
 std::string unfinished(const Request& request);
 
 /// The head of a chunked 200, for a script to follow with chunks.

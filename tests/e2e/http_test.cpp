@@ -120,6 +120,35 @@ TEST_P(Fidelity, TrailersStayTrailers) {
   EXPECT_FALSE(response.headers.has("X-Sum"));
 }
 
+TEST_P(Fidelity, AResponsesTrailersMayHaveNamesLikeCredentials) {
+  const Headers trailers = {{"X-Tokens-Used", "12"}, {"X-Next-Page-Key", "b"}};
+  upstream.always({200, {}, "reply", trailers});
+  EXPECT_EQ(start().send(post()).trailers, trailers);
+}
+
+TEST_P(Fidelity, AStatusLineNeedsNoReason) {
+  const Proxy& proxy = start();
+  for (const std::string line : {"HTTP/1.1 200 ", "HTTP/1.1 200"}) {
+    upstream.script([line](Exchange& exchange) { exchange.socket.send(line + "\r\nContent-Length: 0\r\n\r\n"); });
+    EXPECT_EQ(ask(proxy, post()), "200") << line;
+  }
+}
+
+TEST_P(Fidelity, AResponseThatIsFramedTwiceNeverReachesTheClientSo) {
+  upstream.always({200, {{"Content-Length", "2"}, {"Transfer-Encoding", "chunked"}}, "chunks win"});
+  const Response response = start().send(post());
+  EXPECT_TRUE(gist(response) == "502 UPSTREAM_FAILED" || response.body == "chunks win") << response;
+  EXPECT_FALSE(response.headers.has("Content-Length") && response.headers.has("Transfer-Encoding"));
+}
+
+TEST_P(Fidelity, ABlankLineAfterABodyIsIgnored) {
+  Socket client = start({"--client-timeout", "300ms"}).connect();
+  client.send(post().text() + "\r\n");
+  EXPECT_EQ(answer(client), "201 run 1");
+  EXPECT_TRUE(client.silent_for(600ms));
+  EXPECT_EQ(gist(round_trip(client, post())), "201 run 2");
+}
+
 TEST_P(Fidelity, ARequestMayArriveAByteAtATime) {
   Socket client = start().connect();
   for (const char& byte : post("body").with("Transfer-Encoding", "chunked").text()) {
@@ -223,6 +252,15 @@ TEST_F(Http, ResponsesWithoutABodyLeaveNoStallAndNoStrayBytes) {
   EXPECT_EQ(gist(replay), "204 replayed");
   EXPECT_FALSE(replay.headers.has("Content-Length") || replay.headers.has("Transfer-Encoding")) << replay;
   EXPECT_TRUE(client.ends());
+}
+
+TEST_F(Http, AnyMethodAndFormOfTargetPasses) {
+  const Proxy& proxy = start();
+  const Headers lines = {{"OPTIONS", "*"}, {"PURGE", "/caf\xc3\xa9"}, {"QUERY", "/?"}, {"GET", "http://api.test/a"}};
+  for (const auto& [method, target] : lines) {
+    EXPECT_EQ(proxy.send({method, target}).status, 201) << method;
+    EXPECT_EQ(Header(upstream.last().method, upstream.last().target), Header(method, target));
+  }
 }
 
 TEST_F(Http, Http10MayLeaveOutHostAndKeepAlive) {

@@ -96,6 +96,12 @@ TEST_F(Timeouts, AnUpstreamHandshakeThatHangsIsUnreachable) {
   EXPECT_EQ(ask(proxy, keyed("k")), "502 UPSTREAM_UNREACHABLE");
 }
 
+TEST_F(Timeouts, AnAuthCheckThatHangsIsUnavailable) {
+  service.hold();
+  const Proxy& proxy = start({"--auth-check", service.url(), "--upstream-connect-timeout", "200ms"});
+  EXPECT_EQ(ask(proxy, keyed("k")), "503 AUTH_CHECK_UNAVAILABLE");
+}
+
 TEST_F(Timeouts, AnUpstreamThatStopsReadingTimesOut) {
   upstream.on_head([](Exchange& exchange) { exchange.wait_at("a gate that stays shut"); });
   const Proxy& proxy = start({"--upstream-timeout", "300ms"});
@@ -168,29 +174,26 @@ TEST_F(Limits, MaxInFlightCountsUnsavedResults) {
   use_redis();
   const Proxy& proxy = start({"--max-in-flight", "1"});
   Socket first = begin_held(proxy, keyed("a"));
-  break_store();
+  EXPECT_EQ(redis->command({"ACL", "SETUSER", "default", "-set"}), "OK");
   upstream.release();
   EXPECT_EQ(answer(first), "201 run 1");
-  EXPECT_EQ(ask(proxy, keyed("b")), "503 OVERLOADED");
-  mend_store();
+  EXPECT_EQ(ask_while("503 IDEMPOTENCY_STORE_UNAVAILABLE", proxy, keyed("b")), "503 OVERLOADED");
+  EXPECT_EQ(redis->command({"ACL", "SETUSER", "default", "+set"}), "OK");
   EXPECT_TRUE(wait_until([&] { return ask(proxy, keyed("a")) == "201 run 1 replayed"; }));
 }
 
 TEST_F(Limits, LargeBodiesCannotCrowdOutSmallOnes) {
-  const Proxy& proxy =
-      start({"--buffer-budget", "4MiB", "--max-request-body", "3MiB", "--max-stored-response", "1MiB"});
+  const Proxy& proxy = start({"--buffer-budget", "4MiB"});
   const std::string large = varied_bytes(3 * mebibyte);
-  upstream.on_head([](Exchange& exchange) {
-    if (exchange.request.header("Idempotency-Key") == "first") exchange.wait_at("read");
-  });
-  Socket first = proxy.begin(keyed("first", large));
-  EXPECT_TRUE(wait_until([&] { return upstream.connections() == 1; }));
+  Socket first = proxy.connect();
+  first.send(unfinished(keyed("first", large)));
+  EXPECT_TRUE(first.silent_for(300ms));
   EXPECT_EQ(ask(proxy, keyed("second", large)), "503 OVERLOADED");
   EXPECT_EQ(ask(proxy, keyed("second", large).with("Transfer-Encoding", "chunked")), "503 OVERLOADED");
   EXPECT_EQ(ask(proxy, keyed("small")), "201 run 1");
-  upstream.open("read");
+  first.send(large.substr(large.size() - withheld_bytes));
   EXPECT_EQ(answer(first), "201 run 2");
-  EXPECT_EQ(ask_while("503 OVERLOADED", proxy, keyed("second", large)), "201 run 3");
+  EXPECT_EQ(ask(proxy, keyed("second", large)), "201 run 3");
 }
 
 TEST_F(Limits, AnAnnouncedBodyThatNeverComesStarvesNobody) {
@@ -233,6 +236,7 @@ TEST_P(Descriptors, RunningOutNeitherSpinsNorLosesWork) {
   const Milliseconds before = processor_time(proxy.process());
   EXPECT_TRUE(first.silent_for(1s));
   EXPECT_LT(processor_time(proxy.process()) - before, 300ms);
+  EXPECT_EQ(ask(proxy, keyed("next")), "503 OVERLOADED");
 
   upstream.release();
   EXPECT_EQ(answer(first), "201 run 1");

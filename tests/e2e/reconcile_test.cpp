@@ -104,6 +104,30 @@ TEST_P(Reconcile, TheSweepSettlesWhatADeadProxyLeft) {
   EXPECT_EQ(upstream.runs(), 1);
 }
 
+TEST_P(Reconcile, EachRouteHasItsOwnEndpoint) {
+  rule("not_executed");
+  const Proxy& proxy =
+      start_with_config("routes: [{path: /orders, reconcile_token: sesame, reconcile_url: '" + service.url() + "'}]");
+  make_unknown(proxy, keyed("elsewhere").to("/refunds"));
+  make_unknown(proxy, keyed("k"));
+  EXPECT_TRUE(wait_until([&] { return last_record(proxy).status == 404; }));
+  EXPECT_EQ(ask(proxy, keyed("elsewhere").to("/refunds")), still_unknown);
+}
+
+TEST_P(Reconcile, ALateAnswerStillBlocksAKeyThatAVerdictFreed) {
+  rule("not_executed");
+  const Proxy& paused = start({"--lease", "1s"});
+  const Proxy& other = start_reconciling();
+  Socket first = begin_held(paused, keyed("k"));
+  freeze(paused);
+  upstream.release();
+  EXPECT_TRUE(wait_until([&] { return last_record(other).status == 404; }));
+  paused.process().resume();
+  EXPECT_EQ(answer(first), "201 run 1");
+  EXPECT_EQ(ask(other, keyed("k")), "201 run 1 replayed");
+  EXPECT_EQ(paused.metric("idemproxy_divergences_total"), 1);
+}
+
 TEST_P(Reconcile, OneReplicaSweepsAtATimeAndLeavesLiveRecordsAlone) {
   rule("not_executed");
   service.hold();

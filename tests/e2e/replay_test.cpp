@@ -96,6 +96,15 @@ TEST_F(Replay, LeavesOutInterimResponses) {
   EXPECT_FALSE(replay.headers.has("Link"));
 }
 
+TEST_F(Replay, HasTheTrailers) {
+  upstream.always({200, {}, "body", {{"X-Sum", "1"}}});
+  const Proxy& proxy = start();
+  proxy.send(keyed("k"));
+  const Response replay = proxy.send(keyed("k"));
+  EXPECT_EQ(gist(replay) + " " + replay.body, "200 replayed body");
+  EXPECT_EQ(replay.trailers.get("X-Sum"), "1");
+}
+
 TEST_F(Replay, TheUpstreamIsOfferedNoCodingButGzip) {
   const Proxy& proxy = start();
   proxy.send(keyed("a").with("Accept-Encoding", "br, gzip, zstd"));
@@ -192,13 +201,16 @@ RUN_ON_EACH_STORE(Encryption);
 std::string key_of(char filler) { return std::string(42, filler) + "A="; }
 
 TEST_P(Encryption, HidesTheResponseKeyAndPath) {
-  upstream.always({201, {{"X-Receipt", "header-marker"}, {"Location", "/location-marker"}}, "body-marker"});
   const Proxy& proxy = start({"--encryption-keys", key_of('a')});
-  const Request request = keyed("key-marker").to("/path-marker");
-  EXPECT_EQ(ask(proxy, request), "201");
-  const Response replay = proxy.send(request);
-  EXPECT_EQ(gist(replay), "201 replayed");
-  EXPECT_EQ(replay.body, "body-marker");
+  for (const std::size_t size : {kibibyte, mebibyte}) {
+    const std::string body = "body-marker" + varied_bytes(size);
+    upstream.always({201, {{"X-Receipt", "header-marker"}, {"Location", "/location-marker"}}, body});
+    const Request request = keyed("key-marker" + std::to_string(size)).to("/path-marker");
+    EXPECT_EQ(ask(proxy, request), "201");
+    const Response replay = proxy.send(request);
+    EXPECT_EQ(gist(replay), "201 replayed");
+    EXPECT_TRUE(replay.body == body);
+  }
   EXPECT_FALSE(stored_bytes().empty());
   EXPECT_FALSE(contains(stored_bytes(), "-marker"));
 }

@@ -186,6 +186,16 @@ TEST_P(Observe, LeavesNothingInTheWayOfEnforcing) {
   EXPECT_EQ(ask(start(), keyed("k")), "201 run 2");
 }
 
+TEST_P(Observe, NeitherHoldsADuplicateNorTimesOut) {
+  const Proxy& proxy = start({"--mode", "observe", "--upstream-timeout", "100ms", "--wait", "1m"});
+  Socket first = begin_held(proxy, keyed("k"));
+  Socket duplicate = begin_held(proxy, keyed("k"));
+  EXPECT_TRUE(first.silent_for(300ms));
+  upstream.release();
+  EXPECT_EQ(answer(first), "201 run 1");
+  EXPECT_EQ(answer(duplicate), "201 run 2");
+}
+
 TEST_P(Observe, RefusesNothing) {
   service.always({401});
   const Proxy& proxy = start({"--mode", "observe", "--store-timeout", "300ms", "--max-request-body", "1KiB",

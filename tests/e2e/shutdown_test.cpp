@@ -164,7 +164,7 @@ TEST_P(Shutdown, ARollingRestartUnderLoadLosesNothing) {
   }
   EXPECT_EQ(upstream.runs(), static_cast<int>(answers.size()));
   const Response unknown = records(*replicas[0], "?state=unknown");
-  EXPECT_EQ(unknown.status, 200);
+  EXPECT_EQ(unknown.status, 200) << unknown;
   EXPECT_EQ(unknown.json("reference"), "");
 }
 
