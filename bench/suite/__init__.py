@@ -1,0 +1,1 @@
+"""Benchmarks of the real program. bench/README.md gives the method."""

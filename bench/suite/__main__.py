@@ -1,0 +1,104 @@
+"""Measures idemproxy on this machine, and prints each result beside its goal."""
+
+import argparse
+import json
+import resource
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from http.client import HTTPException
+from pathlib import Path
+
+from harness import DEFAULT_BINARY
+from suite.groups import canonical, core, features, memory, records, stores, transport, waiting
+from suite.lab import OTHER_CORES, Lab, Settings
+from suite.report import Row
+from suite.usage import pinned
+
+GROUPS: dict[str, Callable[[Lab], Iterator[Row]]] = {
+    "core": core.usual_case,
+    "sizes": core.sizes,
+    "connections": core.connections,
+    "features": features.options,
+    "formats": features.formats,
+    "threads": features.threads,
+    "transport": transport.requests,
+    "streams": transport.streams,
+    "sqlite": stores.sqlite,
+    "topologies": stores.topologies,
+    "waiting": waiting.duplicates,
+    "fairness": waiting.fairness,
+    "footprint": memory.footprint,
+    "memory": memory.under_pressure,
+    "records-redis": records.in_redis,
+    "records-sqlite": records.in_sqlite,
+    "canonical": canonical.fingerprints,
+    "soak": memory.soak,
+}
+USUAL_GROUPS = [name for name in GROUPS if name != "soak"]
+
+
+def parse_arguments() -> tuple[Settings, list[str], Path | None]:
+    listing = "\n".join(f"  {name:<16}{group.__doc__}" for name, group in GROUPS.items())
+    parser = argparse.ArgumentParser(
+        "bench/run", None, __doc__, f"groups:\n{listing}", formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help="default: all but soak")
+    parser.add_argument("--binary", type=Path, default=DEFAULT_BINARY, metavar="PATH", help="default: build/idemproxy")
+    parser.add_argument("--quick", action="store_true", help="only show that each group works; judge no goal")
+    parser.add_argument("--seconds", type=float, default=0.5, help="the length of a timed run (default: %(default)s)")
+    parser.add_argument("--rounds", type=int, default=3, help="runs to take each median from (default: %(default)s)")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write the results here too")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the core group as SVG")
+    given = parser.parse_args()
+    groups = given.groups or USUAL_GROUPS
+    problems = {
+        f"the groups are {', '.join(GROUPS)}": not GROUPS.keys() >= set(groups),
+        f"{given.binary} is not there: build it, or name another with --binary": not given.binary.is_file(),
+        "--chart needs the core group": given.chart and "core" not in groups,
+        "--seconds must be at least 0.1, and --rounds at least 1": given.seconds < 0.1 or given.rounds < 1,
+        "two cores are needed: one for the proxy, and one for its load": not OTHER_CORES,
+    }
+    if any(problems.values()):
+        parser.error("; ".join(problem for problem, found in problems.items() if found))
+    seconds, rounds = (0.15, 1) if given.quick else (given.seconds, given.rounds)
+    return Settings(given.binary.resolve(), given.quick, seconds, rounds, given.chart), groups, given.json
+
+
+def run_group(name: str, settings: Settings) -> tuple[list[Row], str | None]:
+    """Its rows, and why it stopped if it did."""
+    print(f"\n{name}: {GROUPS[name].__doc__}", flush=True)
+    rows = []
+    started = time.monotonic()
+    try:
+        with pinned(OTHER_CORES), Lab(settings) as lab:
+            for row in GROUPS[name](lab):
+                rows.append(Row(row.name, row.value, row.unit, row.detail) if settings.quick else row)
+                print(rows[-1], flush=True)
+    except (RuntimeError, OSError, HTTPException) as failure:
+        print(f"  FAILED: {failure}", flush=True)
+        return rows, str(failure)
+    print(f"  ({time.monotonic() - started:.0f} s)")
+    return rows, None
+
+
+def main() -> int:
+    settings, groups, json_file = parse_arguments()
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    results = {name: run_group(name, settings) for name in groups}
+    rows = [{"group": name, **asdict(row), "met": row.met} for name, (found, _) in results.items() for row in found]
+    failures = {name: failure for name, (_, failure) in results.items() if failure is not None}
+    if json_file:
+        json_file.write_text(json.dumps({"quick": settings.quick, "rows": rows, "failures": failures}, indent=2) + "\n")
+    verdicts = [row["met"] for row in rows]
+    goals = f"Goals met: {verdicts.count(True)}. Missed: {verdicts.count(False)}."
+    print("\nThe figures of a quick run mean nothing." if settings.quick else f"\n{goals}")
+    if failures:
+        print(f"Failed: {', '.join(failures)}.")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

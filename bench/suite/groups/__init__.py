@@ -1,0 +1,1 @@
+"""Each group is a function that takes a Lab and yields rows. Its docstring is its heading."""

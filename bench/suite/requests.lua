@@ -1,0 +1,31 @@
+-- For wrk: sends the request in a file, with a number in place of its key's last eight characters.
+-- The arguments are the file, the offset of those characters (0 for no key), how many keys there are, and how many
+-- requests warm the connections up. After those it says so, and waits for a line on standard input.
+
+local text, before, after, keys, warm_up
+built = 0 -- global, so that `done` can ask the thread for it
+
+function init(arguments)
+  local offset = tonumber(arguments[2])
+  text = assert(io.open(arguments[1], "rb")):read("*a")
+  keys, warm_up = tonumber(arguments[3]), tonumber(arguments[4])
+  if offset ~= 0 then before, after = text:sub(1, offset), text:sub(offset + 9) end
+end
+
+function request()
+  if built == warm_up then
+    io.stderr:write("warm\n")
+    io.read()
+  end
+  built = built + 1
+  return before and before .. ("%08x"):format(built % keys) .. after or text
+end
+
+local sender
+function setup(thread) sender = thread end
+
+function done(totals)
+  local failed = 0
+  for _, count in pairs(totals.errors) do failed = failed + count end
+  print(("\n%d %d %d %d"):format(sender:get("built"), totals.requests, failed, totals.bytes))
+end
