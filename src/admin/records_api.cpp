@@ -1,8 +1,7 @@
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
 
-#include <boost/url/params_encoded_view.hpp>
-#include <boost/url/parse_query.hpp>
+#include <boost/url/pct_string_view.hpp>
 #include <stdexcept>
 
 #include "answer.hpp"
@@ -55,15 +54,21 @@ void set_parameter(Search& search, const std::string& name, const std::string& v
   }
 }
 
-Search parse_search(std::string_view query, WallTime now) {
-  const auto parameters = boost::urls::parse_query(query);
-  if (!parameters) throw std::invalid_argument("The query is not validly escaped.");
+std::string form_decoded(std::string_view text) {
+  const auto escaped = boost::urls::make_pct_string_view(text);
+  if (!escaped) throw std::invalid_argument("The query is not validly escaped.");
   boost::urls::encoding_opts as_form;
   as_form.space_as_plus = true;
+  return escaped->decode(as_form);
+}
+
+/// Boost 1.81's `parse_query` gets the length of the last value wrong.
+Search parse_search(std::string_view query, WallTime now) {
   Search search;
-  for (const auto parameter : *parameters) {
-    if (parameter.value.empty()) continue;
-    set_parameter(search, parameter.key.decode(as_form), parameter.value.decode(as_form), now);
+  while (!query.empty()) {
+    std::string_view value = take_until(query, '&');
+    const std::string_view name = take_until(value, '=');
+    if (!value.empty()) set_parameter(search, form_decoded(name), form_decoded(value), now);
   }
   return search;
 }

@@ -132,7 +132,7 @@ class Parser {
     CLI::Option* flag = add_text(root_, invocation_.options, option.name, option.placeholder, help,
                                  option.shape == config::Shape::list);
     flag->group(heading);
-    if (option.shape == config::Shape::boolean) flag->expected(0, 1);
+    if (option.shape == config::Shape::boolean) flag->expected(0, 1)->default_str("true");
     if (!option.secret) return;
     add_text(root_, invocation_.options, option.name + "_file", "FILE", "The same, read from a file.")->group(heading);
   }

@@ -66,7 +66,11 @@ class Copier {
 
 }  // namespace
 
-Node parse_document(const std::string& text) {
+Node parse_document(std::string text) {
+  // yaml-cpp does not end a line at a lone CR, so a first comment would swallow the file. In UTF-16 a NUL follows.
+  for (std::size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
+    if (text[at + 1] != '\n' && text[at + 1] != '\0') text[at] = '\n';
+  }
   try {
     Node root{.kind = Node::Kind::null};
     for (const YAML::Node& document : YAML::LoadAll(text)) {
@@ -77,7 +81,11 @@ Node parse_document(const std::string& text) {
     return root;
   } catch (const YAML::Exception& error) {
     // What follows a colon in the message is quoted from the file, and may be part of a secret.
-    throw SyntaxError(error.mark.line + 1, "it is not valid YAML: " + error.msg.substr(0, error.msg.find(':')));
+    throw SyntaxError(
+        error.mark.line + 1,
+        concat(
+            "it is not valid YAML (", error.msg.substr(0, error.msg.find(':')),
+            "): indent with spaces, put a plain space after each colon, and quote a value that starts with a symbol"));
   }
 }
 

@@ -27,7 +27,7 @@ struct SyntaxError : std::invalid_argument {
 };
 
 /// YAML or JSON, with aliases and merge keys resolved. Throws SyntaxError.
-Node parse_document(const std::string& text);
+Node parse_document(std::string text);
 
 /// As exact JSON text. A scalar without quotes is a number, a boolean or null if it reads as one.
 std::string to_json(const Node& node);

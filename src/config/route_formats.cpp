@@ -46,7 +46,8 @@ Defaults parse_defaults(const Node& node) {
     for (const std::string& item : items_of(value)) {
       const std::size_t equals = item.find('=');
       if (equals == std::string::npos) refuse_value(item, "NAME=VALUE, or a map such as {/currency: USD}");
-      defaults.emplace_back(item.substr(0, equals), to_json({.text = item.substr(equals + 1)}));
+      defaults.emplace_back(trim(item.substr(0, equals)),
+                            to_json({.text = std::string(trim(item.substr(equals + 1)))}));
     }
   }
   std::set<std::string> names;
@@ -107,7 +108,7 @@ Rate parse_rate(const Node& node) {
 }
 
 std::string rate_text(const Rate& value) {
-  const std::string period = duration_text(value.period);
+  const std::string period = value.period == 1min ? "m" : duration_text(value.period);
   return concat(std::to_string(value.count), "/", period.substr(period.size() == 2 && period[0] == '1' ? 1 : 0));
 }
 

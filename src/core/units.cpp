@@ -59,8 +59,10 @@ std::string duration_text(Duration duration) {
   if (duration <= 0s) return "0s";
   std::string text;
   auto rest = static_cast<std::uint64_t>(duration.count());
-  // Up to two days, hours read better: `24h`, `36h`.
-  for (const Unit& unit : std::span(time_units).subspan(duration < 48h ? 1 : 0)) {
+  // As people write them: `60s`, `650s`, `5m`, `36h`, `30d`.
+  const bool in_seconds = duration <= 1min || (duration < 1h && duration % 1min != 0s);
+  const std::size_t largest_unit = in_seconds ? 3 : duration < 48h ? 1 : 0;
+  for (const Unit& unit : std::span(time_units).subspan(largest_unit)) {
     if (rest >= unit.worth) append(text, std::to_string(rest / unit.worth), unit.name);
     rest %= unit.worth;
   }

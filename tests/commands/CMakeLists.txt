@@ -1,0 +1,2 @@
+add_suite(commands test_support)
+add_dependencies(commands_tests idemproxy)

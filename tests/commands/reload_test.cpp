@@ -1,0 +1,91 @@
+#include <csignal>
+
+#include "commands/scene.hpp"
+
+namespace idemproxy::test {
+namespace {
+
+class Reload : public Scene {
+ protected:
+  /// Sends SIGHUP, and waits for one more line in the log that has this text.
+  void reload(const std::string& lines, const std::string& logged = "reloaded") {
+    const std::size_t before = occurrences(proxy->process().err(), logged);
+    write_settings(lines);
+    proxy->process().signal(SIGHUP);
+    ASSERT_TRUE(wait_until([&] { return occurrences(proxy->process().err(), logged) > before; })) << logged;
+  }
+
+  bool comes_to_answer(const Request& request, int status) const {
+    return wait_until([&] { return proxy->send(request).status == status; });
+  }
+};
+
+const Request unkeyed = {.method = "POST", .target = "/orders"};
+
+TEST_F(Reload, TakesNewRoutesAndTokenAndLosesNothingInFlight) {
+  start("admin_token: old");
+  upstream.hold();
+  Socket client = proxy->begin(keyed("k"));
+  ASSERT_TRUE(upstream.wait_for_runs(1));
+  reload("admin_token: s3cret\nlease: 3s\nroutes: [{path: /orders, key: required}]");
+  upstream.release();
+  EXPECT_EQ(read_response(client).status, 201);
+  EXPECT_TRUE(comes_to_answer(unkeyed, 400));
+  EXPECT_TRUE(wait_until([&] { return round_trip(client, unkeyed).status == 400; })) << "on a connection that was open";
+  EXPECT_TRUE(proxy->send(keyed("k")).replayed());
+  EXPECT_EQ(api("GET", "/v1/records").status, 200);
+  EXPECT_THAT(proxy->process().err(), HasSubstr("need a restart: lease"));
+}
+
+TEST_F(Reload, KeepsTheOldSettingsWhenTheNewAreBadOrWouldMoveRecords) {
+  start();
+  place(keyed("k"));
+  reload("key: required\nttl: soon", "settings.yaml:4: ttl");
+  reload("key: required\nnamespace: other", "namespace would change");
+  reload("key: required\nroutes: [{path: /orders, scope: operation}]", "scope would change for /orders");
+  EXPECT_TRUE(proxy->send(keyed("k")).replayed());
+  EXPECT_EQ(proxy->send(unkeyed).status, 201);
+}
+
+TEST_F(Reload, RotatesEncryptionKeys) {
+  const std::string old_key = "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=\n";
+  const std::string new_key = "//////////////////////////////////////////8=\n";
+  const std::string settings = "admin_token: s3cret\nencryption_keys_file: " + folder.write("keys", old_key);
+  start(settings);
+  const Attempt before = place(keyed("before"));
+
+  folder.write("keys", new_key + old_key);
+  reload(settings + "\nkey: required");
+  ASSERT_TRUE(comes_to_answer(unkeyed, 400));
+  const Attempt after = place(keyed("after"));
+  EXPECT_TRUE(proxy->send(before.request).replayed());
+  const int runs = upstream.runs();
+
+  folder.write("keys", new_key);
+  reload(settings);
+  EXPECT_TRUE(comes_to_answer(before.request, 503));
+  EXPECT_TRUE(proxy->send(after.request).replayed());
+  EXPECT_EQ(api("GET", "/v1/records/" + after.reference).json("key"), "after");
+  EXPECT_EQ(upstream.runs(), runs);
+}
+
+TEST_F(Reload, TakesANewCertificateButNeverABrokenOneOrNone) {
+  const Certificate first;
+  const Certificate second;
+  const auto install = [&](const Certificate& certificate, const Certificate& key) {
+    return "tls_cert: " + folder.write("cert.pem", read_file(certificate.certificate_file())) +
+           "\ntls_key: " + folder.write("key.pem", read_file(key.key_file()));
+  };
+  const auto presents = [&](const Certificate& certificate) {
+    return proxy->connect().connect_tls(certificate.authority_file());
+  };
+  start(install(first, first));
+  reload(install(second, first), "reload refused");
+  reload("", "turning TLS on or off needs a restart");
+  EXPECT_TRUE(presents(first));
+  reload(install(second, second));
+  EXPECT_TRUE(wait_until([&] { return presents(second); }));
+}
+
+}  // namespace
+}  // namespace idemproxy::test

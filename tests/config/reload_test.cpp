@@ -1,0 +1,67 @@
+#include "idemproxy/config/reload.hpp"
+
+#include <array>
+
+#include "config/loading.hpp"
+
+namespace idemproxy::config {
+namespace {
+
+ReloadReview review_change(const std::string& before, const std::string& after) {
+  const Loaded started = load_text(before);
+  EXPECT_THAT(started.problems, IsEmpty());
+  return review_reload(started, started.settings, load_text(after));
+}
+
+TEST(Reload, IsRefusedIfARetryCouldMissItsRecord) {
+  const std::vector<std::array<std::string, 3>> cases = {
+      {"", "ttl: never", "ttl"},
+      {"", "store: sqlite:other.db", "store would change"},
+      {"store: redis://a.test/1", "store: redis://a.test/2", "store would change"},
+      {"", "namespace: other", "namespace would change"},
+      {"", "tenant: shared", "tenant would change"},
+      {"", "proof_headers: X-Shop", "proof_headers would change"},
+      {"", "scope: operation", "scope would change for /"},
+      {"", "auth_check: http://auth.test", "auth_check would change"},
+      {"", "routes: [{path: /hooks/*, key_from: 'json:/id'}]", "key_from would change for /hooks/*"},
+      {"routes: [{path: /a, scope: operation}]", "", "scope would change for /a"},
+      {"routes: [{path: /a/*, scope: operation}]", "routes: [{path: /a/**, scope: operation}]", "for /a:"},
+      {"routes: [{path: /a/*, scope: operation}, {path: /*/b}]",
+       "routes: [{path: /*/b}, {path: /a/*, scope: operation}]", "for /a/b:"},
+  };
+  for (const auto& [before, after, cause] : cases) {
+    EXPECT_THAT(review_change(before, after).refusals, ElementsAre(HasSubstr(cause))) << after;
+  }
+}
+
+TEST(Reload, IsAcceptedIfEveryPathKeepsItsRecords) {
+  const TextMap changes = {
+      {"", "routes: [{path: /a/**, key: required, ttl: 1h, fingerprint: raw, rate_limit: 1/s}]"},
+      {"ttl: 1d", "ttl: 24h\nlease: 10000ms\nkey_from: header:idempotency-key"},
+      {"mode: observe", "mode: enforce"},
+      {"key: ignored", "key_from: form:id"},
+      {"auth_check: http://old.test", "auth_check: http://new.test"},
+      {"routes: [{path: /a, scope: operation}, {path: /b}]", "routes: [{path: /b}, {path: /A/, scope: operation}]"},
+      {"encryption_keys: " + first_key, "encryption_keys: " + second_key + "," + first_key},
+  };
+  for (const auto& [before, after] : changes) {
+    const ReloadReview review = review_change(before, after);
+    EXPECT_THAT(review.refusals, IsEmpty()) << after;
+    EXPECT_THAT(review.warnings, IsEmpty()) << after;
+  }
+}
+
+TEST(Reload, NamesTheChangesThatNeedARestart) {
+  const ReloadReview review =
+      review_change("store: redis://:a@a.test", "store: redis://:b@a.test\nlease: 3s\nlisten: :81");
+  EXPECT_THAT(review.refusals, IsEmpty());
+  EXPECT_THAT(review.warnings, ElementsAre("these changes need a restart: listen, lease, the password in store"));
+}
+
+TEST(Reload, WarnsWhenTheKeyThatWasWritingGoes) {
+  EXPECT_THAT(review_change("encryption_keys: " + first_key, "encryption_keys: " + second_key).warnings,
+              ElementsAre(HasSubstr("encryption_keys no longer has")));
+}
+
+}  // namespace
+}  // namespace idemproxy::config

@@ -1,0 +1,1 @@
+add_suite(telemetry idemproxy_telemetry nlohmann_json::nlohmann_json)
