@@ -18,7 +18,7 @@ TEST_P(StoreOutage, StopsKeyedRequestsOnlyAndEndsByItself) {
   EXPECT_EQ(proxy.admin(get("/readyz")).status, 200);
   mend_store();
   EXPECT_EQ(ask_while(store_down, proxy, keyed("k")), "201 run 3");
-  EXPECT_EQ(ask(proxy, keyed("before")), "201 run 1 replayed");
+  EXPECT_EQ(ask_while(store_down, proxy, keyed("before")), "201 run 1 replayed");
 }
 
 TEST_P(StoreOutage, AnAnswerIsDeliveredAndSavedLater) {
