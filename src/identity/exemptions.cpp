@@ -101,9 +101,10 @@ std::unique_ptr<JsonExemptions> json_exemptions_of(const FingerprintRule& rule) 
   PointerRules rules;
   rules.reserve(pointers.size());
   for (const PointerRule& pointer : pointers) rules.push_back(&pointer);
-  // A place has one default: that of the pointer which names it most closely.
-  std::ranges::stable_sort(
-      rules, {}, [](const PointerRule* each) { return std::count(each->steps.begin(), each->steps.end(), "*"); });
+  // A place has one default: that of the pointer which names it most closely, and of those the first.
+  std::ranges::sort(rules, {}, [](const PointerRule* each) {
+    return std::pair(std::count(each->steps.begin(), each->steps.end(), "*"), each);
+  });
   return place_of(rules, 0);
 }
 

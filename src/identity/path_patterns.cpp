@@ -30,6 +30,8 @@ struct PatternNode {
   }
 };
 
+bool may_climb(std::string_view segment) { return segment.find("..") != std::string_view::npos; }
+
 /// Most of these would be patterns that silently match nothing.
 std::string_view fault_of_pattern(std::string_view pattern) {
   if (!pattern.starts_with('/')) return "must start with /";
@@ -71,10 +73,6 @@ struct PathPatterns::Compiled {
   PatternNode root;
   std::vector<int> strictness;
 
-  std::size_t first_match(std::string_view path, unsigned reading) const {
-    return root.first_match(ReadPath(path, reading).segments());
-  }
-
   int strictness_of(std::size_t index) const { return strictness[std::min(index, strictness.size() - 1)]; }
 };
 
@@ -90,14 +88,15 @@ PathPatterns::PathPatterns(const std::vector<std::string>& patterns, std::vector
 std::optional<std::size_t> PathPatterns::match(std::string_view path) const {
   if (!compiled_) return std::nullopt;
   const unsigned steps = Reading::steps_that_matter(path);
-  std::size_t chosen = compiled_->first_match(path, steps);
-  // Among equals the first pattern wins, but not one that the path only passes through on its way up again.
-  const bool may_climb = (steps & Reading::resolves_dots) != 0;
+  std::size_t chosen = compiled_->root.first_match(ReadPath(path, steps).segments());
   for (unsigned reading = steps; reading != 0;) {
     reading = (reading - 1) & steps;
-    const std::size_t other = compiled_->first_match(path, reading);
+    const ReadPath read(path, reading);
+    const std::size_t other = compiled_->root.first_match(read.segments());
     const int gain = compiled_->strictness_of(other) - compiled_->strictness_of(chosen);
-    if (gain > 0 || (gain == 0 && other < chosen && (!may_climb || chosen == no_pattern))) chosen = other;
+    // Among equals the first pattern wins, but not one that the path only passes through on its way up again.
+    const bool wins_tie = other < chosen && (chosen == no_pattern || std::ranges::none_of(read.segments(), may_climb));
+    if (gain > 0 || (gain == 0 && wins_tie)) chosen = other;
   }
   return chosen == no_pattern ? std::nullopt : std::optional(chosen);
 }
