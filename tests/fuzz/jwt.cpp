@@ -1,0 +1,66 @@
+// Credentials, and the subjects of JWTs as judged by nlohmann's parser.
+
+#include <nlohmann/json.hpp>
+
+#include "fuzz.hpp"
+#include "idemproxy/identity/caller.hpp"
+#include "identity/tokens.hpp"
+
+namespace idemproxy::fuzz {
+namespace {
+
+using Json = nlohmann::json;
+
+identity::Caller caller_with(std::string_view header, std::string_view value) {
+  const std::vector<char> exact_fit(value.begin(), value.end());
+  const std::array fields = {Field{header, {exact_fit.data(), exact_fit.size()}}};
+  return *identity::identify_caller(fields, {}, {});
+}
+
+void check_claims(std::string_view payload) {
+  const identity::Caller first = caller_with("Authorization", testing::bearer_jwt(payload, "first"));
+  const identity::Caller second = caller_with("Authorization", testing::bearer_jwt(payload, "second"));
+  require((first.tenant == second.tenant) == (first.proof != second.proof), "the tenant or the proof tells them apart");
+
+  int claims_read = 0;
+  const auto count_claims = [&](int depth, Json::parse_event_t event, const Json& name) {
+    if (depth == 1 && event == Json::parse_event_t::key && (name == "sub" || name == "iss")) ++claims_read;
+    return true;
+  };
+  const Json claims = Json::parse(payload, count_claims, false);
+  if (!claims.is_object() || payload.find('\0') != std::string_view::npos) return;
+  const Json subject = claims.value("sub", Json());
+  const Json issuer = claims.value("iss", Json(""));
+  const bool repeats = claims_read != static_cast<int>(claims.count("sub") + claims.count("iss"));
+  if (repeats || !(subject.is_string() || subject.is_number()) || subject == "") {
+    require(first.tenant != second.tenant, "a token without one subject is opaque");
+  } else if (subject.is_string() && issuer.is_string()) {
+    const std::string bare = Json{{"iss", issuer}, {"sub", subject}}.dump(1, ' ', true);
+    require(caller_with("Authorization", testing::bearer_jwt(bare, "third")).tenant == first.tenant,
+            "only the issuer and the subject count");
+  }
+}
+
+void check_credential(std::string_view token) {
+  const identity::Caller caller = caller_with("Authorization", concat("Bearer x", token, "x"));
+  const identity::Caller other = caller_with("Authorization", concat("Bearer x", with_a_flipped_bit(token), "x"));
+  require(caller.tenant != other.tenant || caller.proof != other.proof, "another token is another caller");
+  require(caller_with("Cookie", token).tenant == caller_with(token, "x").tenant ||
+              equals_ignoring_case(token, "Authorization") || equals_ignoring_case(token, "Api-Key") ||
+              equals_ignoring_case(token, "X-Api-Key"),
+          "only three headers make a tenant");
+  const identity::Caller bare = caller_with("Authorization", token);
+  const identity::Caller nobody = caller_with("Accept", "");
+  require(bare.tenant != nobody.tenant || bare.proof != nobody.proof, "no credential passes for none");
+}
+
+}  // namespace
+}  // namespace idemproxy::fuzz
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const std::string_view text = idemproxy::fuzz::text_of(data, size);
+  if (text.empty()) return 0;
+  idemproxy::fuzz::check_claims(text);
+  idemproxy::fuzz::check_credential(text);
+  return 0;
+}

@@ -1,0 +1,1 @@
+add_suite(identity idemproxy_identity rapidcheck)

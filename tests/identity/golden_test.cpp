@@ -1,0 +1,77 @@
+// Stored records hold these digests. If one changes, an upgrade makes retries run again or conflict: mend the code,
+// never the value. Each follows from docs/identity-format.md.
+
+#include "idemproxy/identity/caller.hpp"
+#include "identity/requests.hpp"
+#include "identity/tokens.hpp"
+
+namespace idemproxy::testing {
+namespace {
+
+identity::Caller golden_caller(const std::vector<Field>& fields, const identity::TenantRule& rule = {}) {
+  return identify_caller(fields, rule, {}).value();
+}
+
+constexpr std::array golden_credentials = {Field{"X-API-Key", "k1"}, Field{"Authorization", "Bearer abc"}};
+
+TEST(Golden, Tenants) {
+  using Source = identity::TenantRule::Source;
+  EXPECT_EQ(identity::identify_caller(golden_credentials, {}, {})->tenant.hex(), "21180be8ac8c87c146a6a0493f2b03c1");
+  EXPECT_EQ(golden_caller({}).tenant.hex(), "599d8a9678362b7f68239c44e615ad60");
+  EXPECT_EQ(golden_caller({}, {.source = Source::shared}).tenant.hex(), "599d8a9678362b7f68239c44e615ad60");
+  EXPECT_EQ(golden_caller({{"X-Org", "acme"}}, {.source = Source::header, .name = "X-Org"}).tenant.hex(),
+            "00b68bef6b84bfe5182b8836fb114887");
+  EXPECT_EQ(identity::verified_caller("acme").tenant.hex(), "ebcbd3acb207bb92cb630c44b02e1712");
+}
+
+TEST(Golden, Proofs) {
+  EXPECT_EQ(identity::identify_caller(golden_credentials, {}, {})->proof, Id{});
+  EXPECT_EQ(golden_caller({{"X-Account", "9"}, {"Cookie", "sid=1; _ga=1; B=2"}, {"X-User", "7"}}).proof.hex(),
+            "74edb32ae41d94609457e859be12a9ce");
+  const identity::Caller subject = golden_caller({{"Authorization", bearer_jwt(R"({"iss":"login","sub":"u1"})")}});
+  EXPECT_EQ(subject.tenant.hex(), "c860672a05cc4cbf01ccb16a301b0235");
+  EXPECT_EQ(subject.proof.hex(), "fc84558be4a780fb602afe4ed2e1e20c");
+}
+
+TEST(Golden, ReferencesAndBuckets) {
+  const Id tenant = identity::identify_caller(golden_credentials, {}, {})->tenant;
+  const identity::Request request{"POST", "/V1/orders/?a=1", {}, ""};
+  EXPECT_EQ(reference_of("default", tenant, "order-1", identity::Scope::tenant, request).hex(),
+            "4d51b6ec3ed117652f628d135ddbfa62");
+  EXPECT_EQ(reference_of("default", tenant, "order-1", identity::Scope::operation, request).hex(),
+            "5d74c5bc4ae88f41dca716e14cda7595");
+  EXPECT_EQ(identity::bucket_of("/v1/**", identity::credential_of(golden_credentials, {})).hex(),
+            "e036a8f99e6810191f1747aea7f028f1");
+}
+
+TEST(Golden, ExactAndTarget) {
+  const std::vector<Field> fields = {
+      {"Host", "API.example:443"}, {"Content-Type", json_media}, {"Content-Length", "2"}, {"Api-Version", "3"}};
+  const identity::Request request{"POST", "/v1/%6Frders%2F?b=2&a=x+y", fields, "{}"};
+  const identity::Fingerprinter fingerprinter({.headers = {"Api-Version"}});
+  EXPECT_EQ(fingerprinter.exact(request).hex(), "356cc14700a36bfeec935d2ac2d8cba3");
+  EXPECT_EQ(fingerprinter.meaning(request).target.hex(), "95e533b62878e8190d8fb0e5baf71de2");
+}
+
+TEST(Golden, Json) {
+  EXPECT_EQ(
+      digest_of(json_media, R"({"b":[1,-0,1.50,2e300,true,null,"\u00e9"],"aa":{"z":false,"y":""},"c":100})").hex(),
+      "1bc8fa53cd01bc4b154fd78fc77b88aa");
+  EXPECT_EQ(digest_of(json_media, R"({"a":[1,2],"b":3})", {.ignore = {"/a/0"}, .defaults = {{"/b", "3"}}}).hex(),
+            "7c7a327db9cef8aa4e19b801ba262296");
+  const std::string long_values = concat(
+      R"({"s":")", repeated("x", 2000), R"(","m":")", repeated("y", 128), R"(","n":)", repeated("7", 1100), R"(,"a":[)",
+      repeated("12,", 4000), R"(1],"o":{"p":")", repeated("p", 600), R"(","q":")", repeated("q", 600), R"("}})");
+  EXPECT_EQ(digest_of(json_media, long_values).hex(), "786adcf99ceb77c734436ec755d49291");
+}
+
+TEST(Golden, OtherBodies) {
+  EXPECT_EQ(digest_of(form_media, "b=%FF&flag&a=1").hex(), "00e9defb4742578b99ec72e45e6a6d33");
+  EXPECT_EQ(digest_of(form_media, "b=1&a=2&b=3").hex(), "d831358bb7690da9b5f8d1035f1c3749");
+  EXPECT_EQ(digest_of("multipart/form-data; boundary=b", form_part("a", "1") + "--b--\r\n").hex(),
+            "b2e925a6e189fe0143d7fda984d6dd38");
+  EXPECT_EQ(digest_of("Text/CSV; Header=\"Yes\"; charset=Latin1", "a,b").hex(), "85c6571947b18338d8fd6227b3d4b93a");
+}
+
+}  // namespace
+}  // namespace idemproxy::testing

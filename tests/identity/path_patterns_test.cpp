@@ -1,0 +1,62 @@
+#include "idemproxy/identity/path_patterns.hpp"
+
+#include <gmock/gmock.h>
+
+namespace idemproxy::testing {
+namespace {
+
+using identity::PathPatterns;
+
+TEST(PathPatterns, TheFirstMatchWins) {
+  const PathPatterns patterns({"/a/*/c", "/a/b/c", "/a/b/**", "/a/*", "/", "/Caf%C3%A9/"});
+  EXPECT_EQ(patterns.match("/a/b/c"), 0U);
+  EXPECT_EQ(patterns.match("/a/b/c/d"), 2U);
+  EXPECT_EQ(patterns.match("/a/b"), 2U);
+  EXPECT_EQ(patterns.match("/a/x"), 3U);
+  EXPECT_EQ(patterns.match("/"), 4U);
+  EXPECT_EQ(patterns.match("/caf%c3%a9"), 5U);
+  for (const std::string_view path : {"/a", "/a/", "/a/x/y", "/ab/c", "/x/a/b", "/a%"}) {
+    EXPECT_EQ(patterns.match(path), std::nullopt) << path;
+  }
+  EXPECT_EQ(PathPatterns().match("/"), std::nullopt);
+}
+
+TEST(PathPatterns, NoSpellingSlipsPast) {
+  const PathPatterns patterns({"/public/**", "/v1/pay", "/**"});
+  for (const std::string_view path :
+       {"/V1/Pay", "/v1/%70ay", "/v1%2Fpay", "/v1\\pay", "/v1%5cpay", "//v1///pay/", "/v1/./pay/.", "/../v1/x/../pay",
+        "/v1/x/%2e%2E/pay", "/v1;a=1/pay;jsessionid=2", "/v1/pay%3Bx", "/v1/x/..;/pay", "/v1/pay#x",
+        "/public/../v1/pay", "/public/..%2Fv1/pay", "/v1/x//../pay", "/v1/pay//..", "/v1/a%2Fb/../pay",
+        "/v1/a\\b/../pay"}) {
+    EXPECT_EQ(patterns.match(path), 1U) << path;
+  }
+}
+
+TEST(PathPatterns, AStarTakesWhatSomeServerReadsAsOneSegment) {
+  const PathPatterns patterns({"/orders/*/pay"});
+  for (const std::string_view id : {"a%2Fb", "a\\b", "..", ".", "%2e%2e", ";x", "a#b"}) {
+    EXPECT_EQ(patterns.match(std::string("/orders/").append(id).append("/pay")), 0U) << id;
+  }
+}
+
+TEST(PathPatterns, TheStrictestReadingWins) {
+  const std::vector<std::string> paths = {"/public/**", "/pay/**"};
+  EXPECT_EQ(PathPatterns(paths, {0, 1, 0}).match("/pay/../public/x"), 1U);
+  EXPECT_EQ(PathPatterns(paths, {0, 1, 0}).match("/public/../pay"), 1U);
+  EXPECT_EQ(PathPatterns(paths, {0, 1, 1}).match("/public/../other"), std::nullopt);
+  EXPECT_EQ(PathPatterns(paths, {0, 1, 1}).match("/public%2Fx"), std::nullopt);
+  EXPECT_EQ(PathPatterns(paths, {0, 1, 1}).match("/public/a%2Fb/.well-known"), 0U);
+}
+
+TEST(PathPatterns, ABadPatternNamesItsFault) {
+  const std::vector<std::pair<std::string, std::string>> rows = {
+      {"", "start with /"}, {"v1/**", "start with /"},   {"/a/**/b", "end with **"}, {"/a*", "whole segment"},
+      {"/a?b=1", "query"},  {"/a/../b", "as a segment"}, {"/a/{id}", "placeholder"}, {"/a/:id", "placeholder"}};
+  for (const auto& row : rows) {
+    EXPECT_THAT([&] { return PathPatterns({row.first}); },
+                ::testing::ThrowsMessage<std::invalid_argument>(::testing::HasSubstr(row.second)));
+  }
+}
+
+}  // namespace
+}  // namespace idemproxy::testing
