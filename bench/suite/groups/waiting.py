@@ -118,7 +118,8 @@ def fairness(lab: Lab) -> Iterator[Row]:
             longest = max(small_requests_during(proxy.port, [job]))
             answer = job.result()
             require(longest < float("inf"), "a small request was refused")
-            require((answer.status, answer.replayed) == (201, large is respelled), f"the large request got {answer}")
+            require(answer.status == 201, f"the large request got {answer.status}")
+            require(answer.replayed == (large is respelled), "the retry, and only the retry, should be a replay")
             return longest * 1000, (time.monotonic() - started) * 1000
 
         for key in (token() for _ in range(lab.settings.rounds)):
