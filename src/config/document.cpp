@@ -69,7 +69,7 @@ class Copier {
 Node parse_document(std::string text) {
   // yaml-cpp does not end a line at a lone CR, so a first comment would swallow the file. In UTF-16 a NUL follows.
   for (std::size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
-    if (text[at + 1] != '\n' && text[at + 1] != '\0') text[at] = '\n';
+    if (at + 1 == text.size() || (text[at + 1] != '\n' && text[at + 1] != '\0')) text[at] = '\n';
   }
   try {
     Node root{.kind = Node::Kind::null};
