@@ -170,7 +170,7 @@ struct Reader::Impl {
   /// Beast would join a folded value in a buffer of its own, which no view can outlive.
   void unfold() {
     std::string& text = message.text;
-    for (std::size_t at = text.find("\r\n"); at + 2 < text.size(); at = text.find("\r\n", at + 2)) {
+    for (std::size_t at = text.find("\r\n"); at < text.size() - 2; at = text.find("\r\n", at + 2)) {
       if (text[at + 2] == ' ' || text[at + 2] == '\t') text[at] = text[at + 1] = ' ';
     }
   }

@@ -73,13 +73,23 @@ void append_response_fields(std::string& out, const http::Head& response, bool k
   }
 }
 
-std::string trailer_lines(Fields trailers, const Exchange& exchange) {
+std::string request_trailer_lines(const Exchange& exchange) {
+  std::string lines;
+  for (const Field& field : exchange.client.reader.trailers()) {
+    if (http::is_hop_by_hop(field.name) || is_set_only_by_proxy(field.name) || decides_identity(field, exchange) ||
+        starts_with_ignoring_case(field.name, "X-Forwarded-")) {
+      continue;
+    }
+    http::append_field(lines, field.name, field.value);
+  }
+  return lines;
+}
+
+std::string response_trailer_lines(Fields trailers) {
   std::string lines;
   for (const Field& field : trailers) {
-    // Some parsers merge trailers into the headers.
-    if (http::is_hop_by_hop(field.name) || is_set_only_by_proxy(field.name) || decides_identity(field, exchange) ||
-        engine::is_withheld_from_client(field) || field.is("Set-Cookie") ||
-        starts_with_ignoring_case(field.name, "X-Forwarded-")) {
+    if (http::is_hop_by_hop(field.name) || engine::is_withheld_from_client(field) || field.is("Content-Length") ||
+        field.is("Set-Cookie")) {
       continue;
     }
     http::append_field(lines, field.name, field.value);

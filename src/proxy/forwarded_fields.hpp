@@ -15,8 +15,10 @@ bool is_end_to_end(const Field& field, const http::Head& response);
 /// The header lines of a response that go on to the client.
 void append_response_fields(std::string& out, const http::Head& response, bool keyed);
 
-/// The trailers that may go on, in either direction, as header lines.
-std::string trailer_lines(Fields trailers, const Exchange& exchange);
+/// The trailers that may go on, as header lines. Some parsers merge them into the headers, which must change nothing
+/// that the proxy has decided by.
+std::string request_trailer_lines(const Exchange& exchange);
+std::string response_trailer_lines(Fields trailers);
 
 /// The protocols that the client asks to change to, unless the proxy could not see requests in them.
 std::optional<std::string_view> offered_upgrade(const http::Head& request);

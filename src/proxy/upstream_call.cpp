@@ -53,7 +53,7 @@ std::optional<Refusal> UpstreamCall::upload() {
     if (progress != Progress::more && progress != Progress::done) return unreadable_request(progress, from_client);
   }
   uploaded_ = unsent_.empty() && from_client.done();
-  if (uploaded_ && request_.chunked()) request_.finish(trailer_lines(from_client.trailers(), exchange_));
+  if (uploaded_ && request_.chunked()) request_.finish(request_trailer_lines(exchange_));
   request_.flush();
   if (unsent_.empty()) exchange_.drop_body();
   return std::nullopt;
@@ -91,7 +91,7 @@ UpstreamCall::Event UpstreamCall::poll(std::string_view& piece) {
   return Event::end;
 }
 
-std::string UpstreamCall::trailers() const { return trailer_lines(connection_->reader.trailers(), exchange_); }
+std::string UpstreamCall::trailers() const { return response_trailer_lines(connection_->reader.trailers()); }
 
 void UpstreamCall::end_output() {
   reusable_ = false;

@@ -71,6 +71,10 @@ TEST(Reader, UnfoldsAResponsesHeader) {
   EXPECT_EQ(response("HTTP/1.1 204 None\r\nA: 1\r\n 2\r\n\r\n"), "204[A=1   2]{}");
 }
 
+TEST(Reader, RefusesAFoldedResponseThatEndsInABareLineFeed) {
+  EXPECT_EQ(response("HTTP/1.1 204 None\r\nA: 1\r\n 2\n"), "<malformed>");
+}
+
 TEST(Reader, TakesAStatusLineWithoutAReason) {
   EXPECT_EQ(response("HTTP/1.1 204 \r\n\r\n"), "204{}");
   EXPECT_EQ(response("HTTP/1.1 204\r\nA: 1\r\n\r\n"), "204[A=1]{}");
