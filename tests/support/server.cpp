@@ -10,7 +10,7 @@
 namespace idemproxy::test {
 
 Server::Server(const Address& address, Handler handler) : address_(address), handler_(std::move(handler)) {
-  if (address.path.empty()) address_ = port_.emplace(address.host).address();
+  if (address.path.empty() && address.port == 0) address_ = port_.emplace(address.host).address();
 }
 
 void Server::start() {

@@ -36,7 +36,7 @@ struct Exchange {
 using Script = std::function<void(Exchange&)>;
 
 struct UpstreamOptions {
-  /// A loopback host, or the path of a Unix socket.
+  /// A loopback host, with port 0 for any, or the path of a Unix socket.
   Address address;
   /// Turns on TLS. It must outlive the upstream.
   const Certificate* certificate = nullptr;
