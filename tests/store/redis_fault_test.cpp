@@ -162,10 +162,11 @@ TEST_F(RedisFault, ADemotedPrimaryGivesNeitherWritesNorStaleHits) {
 }
 
 TEST_F(RedisFault, NothingIsAbsentWhileTheDataLoads) {
-  RedisServer slow({"--key-load-delay", "500", "--loading-process-events-interval-bytes", "1024"});
+  // While it loads, Redis answers after each 2 MB.
+  RedisServer slow({"--key-load-delay", "500", "--rdbcompression", "no"});
   Client client(settings_for(slow.url()));
   std::vector<Step> steps(1000);
-  for (Step& step : steps) step = reserve(new_id(), new_id().hex() + std::string(100, 'x'));
+  for (Step& step : steps) step = reserve(new_id(), std::string(8000, 'x'));
   ASSERT_THAT(statuses_of(client.apply_all(steps)), testing::Each(created));
   ASSERT_EQ(slow.command({"SAVE"}), "OK");
   slow.kill();

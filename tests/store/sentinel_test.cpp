@@ -34,11 +34,21 @@ TEST_F(Sentinel, FollowsAFailoverAndKeepsWhatWasConfirmed) {
   EXPECT_EQ(client.status(put(id, "mine", "done")), applied);
 }
 
-TEST_F(Sentinel, NothingThatWasConfirmedIsLostWhileTheOldPrimaryStillTakesWrites) {
-  const auto replica = replica_of(primary);
+class ManualFailover : public Sentinel, public testing::WithParamInterface<std::size_t> {};
+
+INSTANTIATE_TEST_SUITE_P(Replicas, ManualFailover, testing::Values(1, 2));
+
+TEST_P(ManualFailover, LosesNothingConfirmedThoughTheOldPrimaryStillTakesWrites) {
+  const auto successor = replica_of(primary, {"--replica-priority", "1", "--repl-diskless-sync", "no"});
+  const auto bystander = GetParam() == 2 ? replica_of(primary) : nullptr;
   for (int i = 0; i < 3; ++i) sentinels.add(primary);
+  ASSERT_TRUE(wait_until([&] {
+    const std::vector<std::string> fields = sentinels[0].items({"SENTINEL", "REPLICAS", "main"});
+    return static_cast<std::size_t>(std::ranges::count(fields, "ok")) == GetParam();
+  }));
   Client client(settings_for(sentinels.url()));
-  ASSERT_TRUE(wait_until([&] { return sentinels[0].command({"SENTINEL", "FAILOVER", "main"}) == "OK"; }));
+  ASSERT_TRUE(client.recovers());
+  ASSERT_EQ(sentinels[0].command({"SENTINEL", "FAILOVER", "main"}), "OK");
 
   std::vector<Id> confirmed;
   ASSERT_TRUE(wait_until([&] {
@@ -47,7 +57,18 @@ TEST_F(Sentinel, NothingThatWasConfirmedIsLostWhileTheOldPrimaryStillTakesWrites
     confirmed.push_back(next);
     return primary.command({"EXISTS", key_of(next)}) == "0";
   }));
-  for (const Id& key : confirmed) EXPECT_EQ(replica->command({"EXISTS", key_of(key)}), "1");
+  for (const Id& key : confirmed) ASSERT_EQ(successor->command({"EXISTS", key_of(key)}), "1");
+}
+
+TEST_F(Sentinel, OneOfTwoReplicasIsEnoughEvenWithoutSentinels) {
+  const auto staying = replica_of(primary);
+  const auto leaving = replica_of(primary);
+  sentinels.add(primary);
+  Client client(settings_for(sentinels.url()));
+  ASSERT_EQ(client.status(reserve(id)), created);
+  sentinels[0].kill();
+  leaving->kill();
+  EXPECT_EQ(client.status(reserve(new_id())), created);
 }
 
 TEST_F(Sentinel, TheHighestEpochWinsAndThoseThatLagDoNotTakeItBack) {

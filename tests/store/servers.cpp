@@ -18,12 +18,10 @@ std::string addresses_of(const std::vector<std::unique_ptr<RedisServer>>& server
 
 std::size_t first_slot(std::size_t place) { return place * slot_count / primaries; }
 
-void await_replicas(const RedisServer& primary, std::size_t count) {
-  const std::string last = "slave" + std::to_string(count - 1) + ":";
-  await("a replica is online", [&] {
-    const std::string info = primary.command({"INFO", "replication"});
-    return info.find("state=online", std::min(info.find(last), info.size())) != std::string::npos;
-  });
+void await_replica(const RedisServer& primary, const RedisServer& replica) {
+  const std::string online = concat("port=", std::to_string(replica.port()), ",state=online");
+  await("the replica is in step",
+        [&] { return says(replica, {"INFO"}, "master_link_status:up") && says(primary, {"INFO"}, online); });
 }
 
 void copy_without_delay(const RedisServer& primary) { primary.command({"CONFIG", "SET", "repl-diskless-sync", "no"}); }
@@ -53,8 +51,7 @@ std::unique_ptr<RedisServer> replica_of(const RedisServer& primary, const Argume
   copy_without_delay(primary);
   auto replica =
       std::make_unique<RedisServer>(Arguments{"--replicaof", "127.0.0.1", std::to_string(primary.port())} + arguments);
-  await("the replica is in step", [&] { return says(*replica, {"INFO"}, "master_link_status:up"); });
-  await_replicas(primary, 1);
+  await_replica(primary, *replica);
   return replica;
 }
 
@@ -94,7 +91,7 @@ Cluster::Cluster(std::size_t replicas) {
   for (std::size_t place = primaries; place < servers_.size(); ++place) {
     copy_without_delay(*servers_[0]);
     await("a replica joins", [&] { return says(*servers_[place], {"CLUSTER", "REPLICATE", id_of(0)}, "OK"); });
-    await_replicas(*servers_[0], place - primaries + 1);
+    await_replica(*servers_[0], *servers_[place]);
   }
   for (const auto& server : servers_) {
     await("the cluster forms", [&] {

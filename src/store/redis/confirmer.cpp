@@ -79,9 +79,17 @@ Task<bool> Confirmer::replicate(int replicas) {
   const Instant deadline = context_.deadline() + wait_slice;
   connection_.write("SET", context_.keys.marker(covered_.back().bucket), "", "PX", "1000");
   connection_.write("WAIT", std::to_string(replicas), std::to_string(wait_slice.count()));
+  // Sentinel promotes a replica without telling the primary.
+  const bool sentinel = context_.settings.location.type == Location::Type::sentinel;
+  if (sentinel) connection_.write("INFO", "replication");
   const Reply marked = co_await connection_.receive(deadline);
   const Reply waited = co_await connection_.expect(deadline);
-  co_return marked&& waited && !is_error(*marked) && waited->integer >= replicas;
+  bool confirmed = marked && waited && !is_error(*marked) && waited->integer >= replicas;
+  if (sentinel) {
+    const Reply info = co_await connection_.expect(deadline);
+    if (!info || primary_.may_be_replaced(ServerInfo(text_of(*info), context_.settings).replicas)) confirmed = false;
+  }
+  co_return confirmed;
 }
 
 }  // namespace idemproxy::store::redis

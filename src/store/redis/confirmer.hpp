@@ -19,6 +19,8 @@ class Confirmer {
     /// At this very moment.
     virtual int replicas_needed() const = 0;
     virtual const ServerInfo& info() const = 0;
+    /// Under Sentinel, given the number of replicas that it had just after a WAIT.
+    virtual bool may_be_replaced(int replicas) = 0;
     virtual void check_again() = 0;
 
    protected:

@@ -7,31 +7,49 @@
 namespace idemproxy::store::redis {
 namespace {
 
-std::string tag_of(std::size_t bucket) {
-  Id id;
-  id.bytes[0] = static_cast<unsigned char>(bucket);
-  return id.hex().substr(0, 2);
+/// The hash tag, with its braces.
+std::array<char, 4> tag_of(std::size_t bucket) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  return {'{', digits[bucket >> 4U], digits[bucket & 15U], '}'};
 }
 
 }  // namespace
 
 std::size_t slot_of_bucket(std::size_t bucket) {
   constexpr std::size_t slot_count = 16384;
-  const std::string tag = tag_of(bucket);
+  const auto tag = tag_of(bucket);
   boost::crc_xmodem_t checksum;
-  checksum.process_bytes(tag.data(), tag.size());
+  checksum.process_bytes(&tag[1], 2);
   return checksum.checksum() % slot_count;
 }
 
-Keys::Keys(std::string_view name_space) {
-  for (std::size_t bucket = 0; bucket < bucket_count; ++bucket) {
-    prefixes_[bucket] = concat("idem:", name_space, ":{", tag_of(bucket), '}');
-    indexes_[bucket] = prefixes_[bucket] + "open";
-  }
+Keys::Keys(std::string_view name_space) : prefix_(concat("idem:", name_space, ':')) {}
+
+void Keys::append_prefix(std::string& out, std::size_t bucket) const {
+  const auto tag = tag_of(bucket);
+  out.append(prefix_).append(tag.data(), tag.size());
+}
+
+void Keys::append_index(std::string& out, std::size_t bucket) const {
+  append_prefix(out, bucket);
+  out += "open";
+}
+
+std::string Keys::index(std::size_t bucket) const {
+  std::string text;
+  append_index(text, bucket);
+  return text;
+}
+
+std::string Keys::marker(std::size_t bucket) const {
+  std::string text;
+  append_prefix(text, bucket);
+  return text + "wait";
 }
 
 void Keys::append_name(std::string& out, Kind kind, const Id& id) const {
-  append(out, prefixes_[bucket_of(id)], static_cast<char>(kind), ':');
+  append_prefix(out, bucket_of(id));
+  append(out, static_cast<char>(kind), ':');
   id.append_hex(out);
 }
 

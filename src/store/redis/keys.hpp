@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -25,13 +24,15 @@ class Keys {
   void append_name(std::string& out, Kind kind, const Id& id) const;
   std::string name(Kind kind, const Id& id) const;
   static std::optional<Id> id_in(std::string_view name);
-  const std::string& index(std::size_t bucket) const { return indexes_[bucket]; }
+  void append_index(std::string& out, std::size_t bucket) const;
+  std::string index(std::size_t bucket) const;
   /// Written only to give WAIT something to wait for.
-  std::string marker(std::size_t bucket) const { return prefixes_[bucket] + "wait"; }
+  std::string marker(std::size_t bucket) const;
 
  private:
-  std::array<std::string, bucket_count> prefixes_;
-  std::array<std::string, bucket_count> indexes_;
+  void append_prefix(std::string& out, std::size_t bucket) const;
+
+  std::string prefix_;
 };
 
 }  // namespace idemproxy::store::redis

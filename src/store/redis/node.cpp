@@ -71,6 +71,18 @@ int Node::replicas_needed() const {
   return context_.loop.now() < std::min(alone_until_, info_seen_at_ + 2 * info_interval) ? 0 : 1;
 }
 
+void Node::count_replicas(int replicas) {
+  if (std::exchange(replica_count_, replicas) <= replicas) return;
+  replica_left_at_ = context_.loop.now();
+  doubts_.notify();
+}
+
+/// A replica that has left may have been promoted, and the others go on confirming what it will never have.
+bool Node::may_be_replaced(int replicas) {
+  count_replicas(replicas);
+  return failover_.in_progress || failover_.as_of < replica_left_at_;
+}
+
 void Node::check_again() {
   if (info_due_ != never) info_due_ = context_.loop.now();
   turn_end_.notify();
@@ -170,6 +182,7 @@ void Node::absorb_info(const redisReply& reply) {
 
   info_due_ = now + info_interval;
   turn_end_.notify_at_turn_end();
+  count_replicas(info_.replicas);
   if (info_.live_replicas > 0) {
     solitude_ = {.had_replica = true};
     alone_until_ = Instant::min();

@@ -25,6 +25,12 @@ class Node final : Confirmer::Primary {
     bool had_replica = false;
   };
 
+  struct FailoverNews {
+    bool in_progress = false;
+    /// Each witness that answers has been asked since then.
+    Instant as_of = never;
+  };
+
   /// `doubts` is notified when something suggests that the topology has changed, or needs confirming.
   Node(const Context& context, const net::Endpoint& endpoint, Signal& doubts);
 
@@ -49,10 +55,13 @@ class Node final : Confirmer::Primary {
   const Solitude& solitude() const { return solitude_; }
   /// Until then, `auto` needs no replica.
   void allow_alone_until(Instant until) { alone_until_ = until; }
+  void note_failover_news(const FailoverNews& news) { failover_ = news; }
 
  private:
   int replicas_needed() const override;
+  bool may_be_replaced(int replicas) override;
   void check_again() override;
+  void count_replicas(int replicas);
 
   Task<> stay_connected();
   Task<bool> connect();
@@ -81,6 +90,9 @@ class Node final : Confirmer::Primary {
   Instant info_due_ = never;
   Solitude solitude_;
   Instant alone_until_ = Instant::min();
+  int replica_count_ = 0;
+  Instant replica_left_at_ = Instant::min();
+  FailoverNews failover_;
 
   std::string why_not_up_ = "no answer in time";
   bool proven_ = false;

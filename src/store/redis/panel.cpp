@@ -143,6 +143,17 @@ const Claim* Panel::better_claim(std::size_t bucket, const Claim* held) const {
   return majority_asked_at([](const Report&) { return true; }) ? newest : nullptr;
 }
 
+Node::FailoverNews Panel::failover_news(std::size_t bucket, const Claim& held) const {
+  Node::FailoverNews news;
+  for (const Witness& witness : witnesses_) {
+    if (witness.state == Witness::State::silent) continue;
+    const Claim* claim = witness.report.claim_to(bucket);
+    if (claim != nullptr && claim->primary == held.primary && claim->being_replaced) news.in_progress = true;
+    news.as_of = std::min(news.as_of, witness.report.asked_at);
+  }
+  return news;
+}
+
 Instant Panel::vouched_until(std::size_t bucket, const Claim& held, const Node::Solitude& solitude) const {
   const Instant now = context_.loop.now();
   for (const Witness& witness : witnesses_) {

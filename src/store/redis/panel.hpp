@@ -29,6 +29,7 @@ class Panel {
   const Claim* better_claim(std::size_t bucket, const Claim* held) const;
   /// Until when a majority's word stands that the holder of this claim is the primary, asked once it was alone.
   Instant vouched_until(std::size_t bucket, const Claim& held, const Node::Solitude& solitude) const;
+  Node::FailoverNews failover_news(std::size_t bucket, const Claim& held) const;
 
  private:
   struct Witness {

@@ -18,6 +18,8 @@ struct Claim {
   std::uint64_t epoch = 0;
   /// It is flagged as down, or a failover is in progress.
   bool doubted = false;
+  /// A failover away from it is in progress.
+  bool being_replaced = false;
   /// How long before it was asked the witness last heard from it. Nothing if it has no link to it.
   std::optional<Duration> silence;
 };

@@ -70,11 +70,13 @@ void Scripts::write(Connection& connection, const Calls& batch, WallTime deadlin
 void Scripts::write_steps(Connection& connection, const Calls& batch, WallTime deadline) {
   const std::size_t count = batch.back().position + 1;
   names_.clear();
+  indexes_.clear();
   plan_.clear();
   terms_.clear();
   append_big_endian(plan_, deadline.time_since_epoch().count());
   for (const Call& call : batch) {
     keys_.append_name(names_, call.step->kind, call.step->id);
+    keys_.append_index(indexes_, call.bucket);
     append_header(plan_, *call.step);
     if (call.step->action != Action::take_token) continue;
     const TokenTerms terms = token_terms_of(*call.step);
@@ -84,9 +86,10 @@ void Scripts::write_steps(Connection& connection, const Calls& batch, WallTime d
 
   const std::string key_count = std::to_string(2 * count);
   words_ = {Script::command(steps_loaded_), steps_script().text(steps_loaded_), key_count};
-  const std::size_t name_size = names_.size() / count;
-  for (const Call& call : batch) words_.emplace_back(&names_[call.position * name_size], name_size);
-  for (const Call& call : batch) words_.emplace_back(keys_.index(call.bucket));
+  for (const std::string_view keys : {std::string_view(names_), std::string_view(indexes_)}) {
+    const std::size_t size = keys.size() / count;
+    for (std::size_t i = 0; i < count; ++i) words_.push_back(keys.substr(i * size, size));
+  }
   words_.emplace_back(plan_);
   std::size_t tokens = 0;
   for (const Call& call : batch) {

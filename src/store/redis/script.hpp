@@ -29,6 +29,7 @@ class Scripts {
   bool list_loaded_ = false;
   // Kept for their capacity.
   std::string names_;
+  std::string indexes_;
   std::string plan_;
   std::string terms_;
   std::vector<std::string_view> words_;

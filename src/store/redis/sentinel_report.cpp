@@ -26,6 +26,8 @@ Claim claim_from(const redisReply& primary, const redisReply& address) {
               .epoch = sentinel_number(primary, "config-epoch"),
               .doubted = list_contains(flags, "s_down") || list_contains(flags, "o_down") ||
                          list_contains(flags, "failover_in_progress")};
+  claim.being_replaced = list_contains(flags, "failover_in_progress") &&
+                         claim.primary == endpoint_from(sentinel_field(primary, "ip"), sentinel_field(primary, "port"));
   if (!list_contains(flags, "disconnected")) claim.silence = Duration(sentinel_number(primary, "last-ok-ping-reply"));
   return claim;
 }

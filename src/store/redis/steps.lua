@@ -38,6 +38,14 @@ end
 local found = redis.call('MGET', unpack(KEYS, 1, count))
 local written, replies = {}, {}
 
+local function set(key, old, value, ttl)
+  value = value .. stamp
+  -- With GET, it refuses to overwrite another type.
+  local reply = old and try('SET', key, value, 'PX', ttl) or try('SET', key, value, 'PX', ttl, 'GET')
+  if reply and reply.err then return reply end
+  written[key] = value
+end
+
 local function take_token(key, old, terms)
   local refill, span = unpack_bytes('>I8I8', terms)
   local kept = old and #old >= 8 and unpack_bytes('>I8', old) or 0
@@ -46,10 +54,8 @@ local function take_token(key, old, terms)
   local lack = full_at + refill - now_us - span
   if lack <= 0 then full_at = full_at + refill end
   if full_at ~= kept then
-    local value = struct.pack('>I8', full_at) .. stamp
-    local previous = try('SET', key, value, 'PX', math.ceil((full_at - now_us) / 1000) + 1, 'GET')
-    if previous ~= old then return previous end
-    written[key] = value
+    local failure = set(key, old, struct.pack('>I8', full_at), math.ceil((full_at - now_us) / 1000) + 1)
+    if failure then return failure end
   end
   return lack <= 0 and APPLIED or -math.ceil(lack / 1000)
 end
@@ -58,14 +64,12 @@ end
 local function write(key, old, value, ttl, index, listing)
   local added = listing == OPEN and try('ZADD', index, '0', key) or 0
   if added ~= 0 and added ~= 1 then return added end
-  -- With GET, it refuses to overwrite another type.
-  local previous = try('SET', key, value, 'PX', ttl, 'GET')
-  if previous ~= old then
+  local failure = set(key, old, value, ttl)
+  if failure then
     if added == 1 then try('ZREM', index, key) end
-    return previous
+    return failure
   end
   if listing == CLOSE then try('ZREM', index, key) end
-  written[key] = value
   return old and APPLIED or CREATED
 end
 
@@ -94,7 +98,7 @@ for step = 1, count do
   elseif full and action == RESERVE then
     replies[step] = full
   else
-    replies[step] = write(key, old, ARGV[step + 1] .. stamp, ttl, KEYS[count + step], listing)
+    replies[step] = write(key, old, ARGV[step + 1], ttl, KEYS[count + step], listing)
   end
 end
 

@@ -21,6 +21,7 @@ Node& Topology::node_at(const net::Endpoint& endpoint) {
 }
 
 bool Topology::submit(Call& call) {
+  if (!panel_) return nodes_.front().submit(call);
   call.asking = call.next == Call::Next::ask;
   if (context_.clustered() && (call.asking || call.next == Call::Next::moved)) {
     if (!call.asking) doubts_.notify();
@@ -92,6 +93,7 @@ void Topology::review_nodes() {
     const auto bucket = static_cast<std::size_t>(owner - owners_.begin());
     const bool alone = serves && node.solitude().since != never;
     node.allow_alone_until(alone ? panel_->vouched_until(bucket, owner->claim, node.solitude()) : Instant::min());
+    if (serves) node.note_failover_news(panel_->failover_news(bucket, owner->claim));
     // A cluster's node may be taking slots over, and redirects what is not its own. A replaced primary does not.
     if (serves || (context_.clustered() && now < node.last_used() + context_.settings.timeout)) return false;
     node.abandon();
