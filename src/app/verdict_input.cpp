@@ -81,7 +81,8 @@ class VerdictFile {
   void add(const Json& value, std::string_view text) {
     if (!value.is_object()) throw std::invalid_argument("it must be one JSON object a line, with no array around them");
     const auto given = value.find("verdict");
-    const bool blank = given == value.end() || given->is_null() || *given == "";
+    const bool blank =
+        given == value.end() || given->is_null() || (given->is_string() && given->get<std::string>().empty());
     if (blank && !value.contains("reference")) throw std::invalid_argument(R"(it has no "reference" and no "verdict")");
     engine::Verdict verdict = blank ? engine::Verdict() : engine::parse_verdict(text);
     if (verdict.kind == engine::Verdict::Kind::pending) {

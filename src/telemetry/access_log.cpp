@@ -25,7 +25,7 @@ void append_escaped(std::string& out, std::string_view value) {
   std::string_view rest = value.substr(0, max_value_size);
   while (true) {
     const auto* special = std::ranges::find_if(rest, [](unsigned char byte) { return !plain_bytes[byte]; });
-    out.append(rest.data(), static_cast<std::size_t>(special - rest.data()));
+    out += std::string_view(rest.begin(), special);
     if (special == rest.end()) break;
     if (*special == '"' || *special == '\\') {
       append(out, '\\', *special);
