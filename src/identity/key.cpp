@@ -43,7 +43,10 @@ std::optional<std::string> unquoted_key(std::string_view value) {
   std::string key;
   for (std::size_t i = 0; i < value.size(); ++i) {
     if (value[i] == '"') return std::nullopt;
-    if (value[i] == '\\' && (++i == value.size() || (value[i] != '"' && value[i] != '\\'))) return std::nullopt;
+    if (value[i] == '\\') {
+      const std::string_view escaped = value.substr(++i, 1);
+      if (escaped != "\"" && escaped != "\\") return std::nullopt;
+    }
     key += value[i];
   }
   return key;

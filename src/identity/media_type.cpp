@@ -20,7 +20,7 @@ std::optional<std::string> take_parameter_value(std::string_view& rest) {
       if (!trim(take_until(rest, ';')).empty()) break;
       return value;
     }
-    if (rest[i] == '\\' && ++i == rest.size()) break;
+    if (rest[i] == '\\' && i + 1 < rest.size()) ++i;
     value += rest[i];
   }
   return std::nullopt;

@@ -34,7 +34,7 @@ std::optional<std::string_view> MultipartReader::take_to_delimiter() {
   const auto* found =
       static_cast<const char*>(memmem(rest_.data(), rest_.size(), delimiter_.data(), delimiter_.size()));
   if (found == nullptr) return std::nullopt;
-  const std::string_view before(rest_.data(), found);
+  const std::string_view before = rest_.substr(0, static_cast<std::size_t>(found - rest_.data()));
   if (!before.ends_with(line_end)) return std::nullopt;
   rest_.remove_prefix(before.size() + delimiter_.size());
   return before.substr(0, before.size() - line_end.size());

@@ -32,7 +32,7 @@ void check_claims(std::string_view payload) {
   const Json subject = claims.value("sub", Json());
   const Json issuer = claims.value("iss", Json(""));
   const bool repeats = claims_read != static_cast<int>(claims.count("sub") + claims.count("iss"));
-  if (repeats || !(subject.is_string() || subject.is_number()) || subject == "") {
+  if (repeats || !(subject.is_string() || subject.is_number()) || subject == Json("")) {
     require(first.tenant != second.tenant, "a token without one subject is opaque");
   } else if (subject.is_string() && issuer.is_string()) {
     const std::string bare = Json{{"iss", issuer}, {"sub", subject}}.dump(1, ' ', true);

@@ -103,7 +103,7 @@ TEST(Multipart, AllElseCounts) {
 
 TEST(Multipart, OneThatServersCouldSplitDifferentlyIsComparedAsBytes) {
   const std::string part = form_part("a", "1");
-  for (const std::string& body : {part, part + "--b", part + "--b--x", part + "--b--\r\n" + part,
+  for (const std::string& body : {part, part + "--b", part + "--b--x", concat(part, "--b--\r\n", part),
                                   form_part("a", "x\n--b\nx") + "--b--", form_part("a", "x--b") + "--b--",
                                   form_part("a", "\r\n--bb") + "--b--", std::string("--b\r\n--b--"), std::string()}) {
     EXPECT_TRUE(compared_as_bytes(parts_media, body)) << body;

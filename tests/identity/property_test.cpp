@@ -12,7 +12,7 @@ namespace idemproxy::testing {
 namespace {
 
 template <class Property>
-void check_seeded(Property property) {
+void check_seeded(const Property& property) {
   rc::detail::TestParams params;
   params.seed = 20'240'229;
   params.maxSuccess = 200;
