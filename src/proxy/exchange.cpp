@@ -121,7 +121,9 @@ Task<> Exchange::send_body(std::string_view rest) {
 
 void Exchange::report() {
   if (std::exchange(reported_, true)) return;
-  access.total = now() - started_;
+  const Instant time = now();
+  access.total = time - started_;
+  if (upstream_since != never) access.upstream = time - upstream_since;
   lane.counters.requests[static_cast<std::size_t>(access.outcome)].add();
   if (access.observed) lane.counters.observed[static_cast<std::size_t>(*access.observed)].add();
   context.recorder.request_duration.observe(access.total);

@@ -71,6 +71,8 @@ class Exchange {
   /// The rest of the request's body will be read even if the answer comes first.
   bool body_will_be_read = false;
   telemetry::Access access;
+  /// Set while the upstream has the request.
+  Instant upstream_since = never;
 
  private:
   const Instant started_;

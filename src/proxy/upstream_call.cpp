@@ -18,11 +18,8 @@ Task<std::optional<Refusal>> connect_upstream(Exchange& exchange, std::unique_pt
 }
 
 UpstreamCall::UpstreamCall(Exchange& exchange, std::unique_ptr<http::Connection> connection, bool stores_response)
-    : exchange_(exchange),
-      connection_(std::move(connection)),
-      request_(connection_->stream),
-      unsent_(exchange.body),
-      started_(exchange.now()) {
+    : exchange_(exchange), connection_(std::move(connection)), request_(connection_->stream), unsent_(exchange.body) {
+  exchange.upstream_since = exchange.now();
   stream().watch(&exchange.client.signal);
   connection_->reader.start(exchange.head.method == "HEAD");
 
@@ -86,7 +83,7 @@ UpstreamCall::Event UpstreamCall::poll(std::string_view& piece) {
                                   reader.fault().empty() ? "the connection was reset" : reader.fault());
     return Event::failed;
   }
-  exchange_.access.upstream = exchange_.now() - started_;
+  exchange_.access.upstream = exchange_.now() - std::exchange(exchange_.upstream_since, never);
   exchange_.context.recorder.upstream_duration.observe(exchange_.access.upstream);
   return Event::end;
 }

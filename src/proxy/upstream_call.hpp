@@ -54,7 +54,6 @@ class UpstreamCall {
   http::Writer request_;
   /// Of the body that is in memory.
   std::string_view unsent_;
-  const Instant started_;
   std::uint64_t received_ = 0;
   bool head_ended_ = false;
   bool uploaded_ = false;

@@ -44,7 +44,7 @@ struct Route {
 struct Settings {
   http::Url upstream;
   std::string upstream_ca;
-  std::string name_space = "default";
+  std::string name_space;
   Dialect dialect = Dialect::standard;
   identity::TenantRule tenant;
   Duration upstream_connect_timeout = 5s;
