@@ -64,7 +64,7 @@ class Replicated(Store):
         super().__init__(chance)
         self._pairs = pairs
         self.faults = [self.kill_primary, self.fail_over_by_hand, self.cut_off_replica, self.pause_primary]
-        self.faults += [self.pause_replica, self.kill_replica]
+        self.faults += [self.restart_primary, self.pause_replica, self.kill_replica]
 
     def kill_primary(self) -> None:
         with self._pair() as (primary, replica):
@@ -72,6 +72,13 @@ class Replicated(Store):
             self._await_promotion(replica)
             primary.start()
             self._demote(primary, replica)
+
+    def restart_primary(self) -> None:
+        """It comes back from its append-only file, just before or just after a failover begins."""
+        with self._pair() as (primary, _):
+            primary.kill()
+            self._linger(1.8)
+            primary.start()
 
     def pause_primary(self) -> None:
         """It wakes up believing that it is still the primary, with clients connected."""
