@@ -1,0 +1,54 @@
+// browser.js CHROMIUM SCENE PAGE_URL [API_URL]: plays a scene in headless Chromium, and prints what the page saw.
+import { setTimeout as sleep } from "node:timers/promises";
+import { chromium } from "playwright-core";
+
+const [executablePath, scene, pageUrl, apiUrl] = process.argv.slice(2);
+
+const scenes = {
+  async doubleClick(page) {
+    const { x, y } = await page.locator("button").boundingBox();
+    const submitted = page.waitForRequest((request) => request.method() === "POST");
+    await page.mouse.click(x + 5, y + 5);
+    await submitted;
+    await sleep(200); // A person's pace. Chromium merges two clicks that come at once.
+    await page.mouse.click(x + 5, y + 5);
+    return page.locator("h1").textContent();
+  },
+
+  crossOrigin(page) {
+    return page.evaluate(async (url) => {
+      const seen = [];
+      for (const amount of [1200, 1200, 9900]) {
+        const request = { method: "POST", headers: { "Idempotency-Key": "k" }, body: new URLSearchParams({ amount }) };
+        try {
+          const response = await fetch(url, request);
+          const { id, code } = await response.json();
+          seen.push([response.status, id ?? code, response.headers.get("X-Idempotent-Replay")]);
+        } catch {
+          seen.push("blocked");
+        }
+      }
+      return seen;
+    }, apiUrl);
+  },
+};
+
+const browser = await chromium.launch({
+  executablePath,
+  args: [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+  ],
+});
+try {
+  const page = await browser.newPage();
+  await page.goto(pageUrl);
+  console.log(JSON.stringify(await scenes[scene](page)));
+} finally {
+  await browser.close();
+}
