@@ -168,6 +168,12 @@ components:
         original_status:
           description: With `IDEMPOTENCY_RESPONSE_NOT_STORED`, the status that the first request had.
           type: integer
+        original_location:
+          description: With `IDEMPOTENCY_RESPONSE_NOT_STORED`, the `Location` that the first response had.
+          type: string
+        external_id:
+          description: With `IDEMPOTENCY_RESPONSE_NOT_STORED`, the API's own id for the result.
+          type: string
     StripeError:
       type: object
       required: [error]
