@@ -45,7 +45,7 @@ struct Call : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost
   Scan* scan = nullptr;
   std::size_t bucket;
   Instant deadline;
-  /// In a script call of its own, so that its keys alone decide where it can run.
+  /// In a script call of its own, as a scan must be, and a step whose slot is moving.
   bool alone = false;
   bool asking = false;
 

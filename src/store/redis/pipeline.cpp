@@ -10,10 +10,12 @@ constexpr std::size_t most_steps_in_batch = 128;
 constexpr std::size_t most_weight_in_batch = 256 << 10;
 constexpr std::size_t most_weight_in_flight = 8 << 20;
 
-/// About the bytes that a call moves. What may bring back a lot fills a batch.
+/// About the bytes that a call moves. Reading a response, which may be huge, fills a batch.
 std::size_t weight_of(const Call& call) {
   constexpr std::size_t overhead = 256;
-  if (call.scan != nullptr || (call.step->kind == Kind::response && !call.writes())) return most_weight_in_batch;
+  // Light enough that the scans of all buckets at once leave room for steps.
+  if (call.scan != nullptr) return most_weight_in_flight / bucket_count / 2;
+  if (call.step->kind == Kind::response && !call.writes()) return most_weight_in_batch;
   return overhead + call.step->expected.size() + call.step->value.size();
 }
 

@@ -28,14 +28,16 @@ class RedisStore final : public Store {
   Task<std::optional<Page>> list_open(std::optional<Id> after, std::size_t limit) override {
     const Instant deadline = context_.deadline();
     // One more than the limit shows whether there is a next page.
-    const std::size_t wanted = std::clamp<std::size_t>(limit, 1, SIZE_MAX - 1) + 1;
+    const std::size_t wanted = std::clamp<std::size_t>(limit, 1, UINT32_MAX) + 1;
     Page page;
     std::size_t bucket = after ? bucket_of(*after) : 0;
-    // Twice as many buckets each round: few round trips for a sparse index, and little waste for a dense one.
-    for (std::size_t width = 1; bucket < bucket_count && page.entries.size() < wanted; width *= 2) {
+    for (const std::size_t first = bucket; bucket < bucket_count && page.entries.size() < wanted;) {
+      // Ids are hashes, so the buckets read so far tell how many more will fill the page.
+      const std::size_t missing = wanted - page.entries.size();
+      const std::size_t width = 1 + missing * (bucket - first) / (page.entries.size() + 1);
       std::vector<Task<std::optional<Page>>> parts;
       for (; parts.size() < width && bucket < bucket_count; ++bucket) {
-        parts.push_back(list_bucket(bucket, std::exchange(after, {}), wanted - page.entries.size(), deadline));
+        parts.push_back(list_bucket(bucket, std::exchange(after, {}), missing, deadline));
       }
       for (std::size_t i = 0; i < parts.size() && page.entries.size() < wanted; ++i) {
         std::optional<Page> part = co_await parts[i];
@@ -98,6 +100,7 @@ class RedisStore final : public Store {
       scan.wanted = wanted - scan.entries.size();
       Call call(context_.loop, bucket, deadline);
       call.scan = &scan;
+      call.alone = true;
       call.next = Call::Next::again;
       co_await see_through(call);
       if (call.result.failed()) co_return std::nullopt;
