@@ -175,6 +175,7 @@ TEST_F(RedisFault, NothingIsAbsentWhileTheDataLoads) {
   Status status = refused;
   EXPECT_TRUE(wait_until([&] { return (status = client.status(read(steps[0].id))) != refused; }));
   EXPECT_EQ(status, held);
+  restarted.get();
 }
 
 TEST_F(RedisFault, APeerThatIsNotRedisIsNamed) {
