@@ -29,6 +29,10 @@ constexpr WordList per_try_headers = {
     // The way that it took.
     "via", "forwarded", "x-forwarded-for", "x-forwarded-port", "x-real-ip", "x-envoy-*", "cf-ray", "cf-connecting-ip",
     "x-amz-cf-id", "x-azure-ref"};
+
+/// Headers that say what is to be done, as a method or a path does. This list too is part of the stored format.
+constexpr WordList operation_headers = {
+    "x-http-method-override", "x-http-method", "x-method-override", "x-amz-target", "soapaction", "content-range"};
 // clang-format on
 
 /// Without the port. Empty for an address or `localhost`, which say only what replica was reached.
@@ -132,10 +136,15 @@ Meaning Fingerprinter::meaning(const Request& request) const {
   if (compiled_->host) hash_hosts(hasher, target, request.fields);
   hash_path(hasher, target.path);
   hash_query(hasher, target.query, compiled_->content);
-  if (!compiled_->headers.empty()) {
-    hash_headers(hasher, request.fields, [this](std::string_view name) { return is_listed(compiled_->headers, name); });
-  }
+  hash_headers(hasher, request.fields, [this](std::string_view name) {
+    return operation_headers.has(name) || is_listed(compiled_->headers, name);
+  });
   return {.target = hasher.id(), .body = body_digest(request, compiled_->content)};
+}
+
+bool is_fingerprinted_header(std::string_view name) {
+  return operation_headers.has(name) || equals_ignoring_case(name, "Content-Type") ||
+         equals_ignoring_case(name, "Content-Encoding");
 }
 
 }  // namespace idemproxy::identity

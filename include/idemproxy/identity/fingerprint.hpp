@@ -34,4 +34,7 @@ class Fingerprinter {
   std::shared_ptr<const Compiled> compiled_;
 };
 
+/// Whether the header is part of every request's meaning, and so may not be dropped by `Connection`.
+bool is_fingerprinted_header(std::string_view name);
+
 }  // namespace idemproxy::identity
