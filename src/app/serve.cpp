@@ -64,6 +64,7 @@ class Server {
       log(Level::error, health.problem);
       return bad_settings_status;
     }
+    for (const std::string& warning : health.warnings) log(Level::warn, warning);
     shared_.metrics.set_store_up(health.usable);
     start();
     const engine::Sweeper sweeper(runtime_.engine_context, shared_.metrics, [this](const Record& record) {
@@ -115,6 +116,7 @@ class Server {
   }
 
   void on_signal(int number) {
+    if (number == SIGINT && stop_asked_) hurry_asked_ = true;
     (number == SIGHUP ? reload_asked_ : stop_asked_) = true;
     signalled_.notify();
   }
@@ -145,14 +147,22 @@ class Server {
     admin_.ready = false;
     for (Worker& worker : workers_) worker.part();
     log(Level::info, "shutting down: finishing the requests in flight");
-    co_await runtime_.loop.sleep(settings_.shutdown_delay);
+    const Instant delay_ends = runtime_.loop.now() + settings_.shutdown_delay;
+    while (!hurry_asked_ && runtime_.loop.now() < delay_ends) co_await signalled_.wait(delay_ends);
 
+    stop_workers(runtime_.loop.now() + settings_.shutdown_timeout);
+    while (!std::ranges::all_of(workers_, &Worker::stopped)) {
+      if (std::exchange(hurry_asked_, false)) stop_workers(runtime_.loop.now());
+      co_await runtime_.loop.sleep(worker_check_interval);
+    }
+  }
+
+  void stop_workers(Instant deadline) {
     // On the listener's thread, so that each worker has its last connection before it is told to stop.
-    workers_.front().loop().post([this, deadline = runtime_.loop.now() + settings_.shutdown_timeout] {
+    workers_.front().loop().post([this, deadline] {
       listener_->close();
       for (Worker& worker : workers_) worker.stop(deadline);
     });
-    while (!std::ranges::all_of(workers_, &Worker::stopped)) co_await runtime_.loop.sleep(worker_check_interval);
   }
 
   const config::Settings& settings_;
@@ -168,6 +178,8 @@ class Server {
   std::optional<net::Listener> listener_;
   Signal signalled_;
   bool stop_asked_ = false;
+  /// By a second Ctrl-C.
+  bool hurry_asked_ = false;
   bool reload_asked_ = false;
 };
 

@@ -61,8 +61,8 @@ void Worker::stop(Instant deadline) {
   });
 }
 
-Task<> Worker::wait_until_idle(Instant deadline) {
-  while ((service_.connection_count() != 0 || engine_.unsaved() != 0) && loop().now() < deadline) {
+Task<> Worker::wait_until_idle() {
+  while ((service_.connection_count() != 0 || engine_.unsaved() != 0) && loop().now() < stop_by_) {
     co_await loop().sleep(idle_check_interval);
   }
 }
@@ -70,12 +70,13 @@ Task<> Worker::wait_until_idle(Instant deadline) {
 Task<> Worker::live() {
   co_await told_to_stop_.wait();
   service_.set_phase(proxy::Service::Phase::closing);
-  co_await wait_until_idle(stop_by_);
+  co_await wait_until_idle();
 
   // Cutting a connection drops its reservation, which marks its record.
   const std::size_t unsaved_before = engine_.unsaved();
   service_.cut_connections();
-  if (engine_.unsaved() > unsaved_before) co_await wait_until_idle(loop().now() + store_timeout_);
+  if (engine_.unsaved() > unsaved_before) stop_by_ = loop().now() + store_timeout_;
+  co_await wait_until_idle();
   if (engine_.unsaved() != 0) {
     telemetry::log(telemetry::Level::error,
                    concat("the store did not take the endings of ", std::to_string(engine_.unsaved()),

@@ -20,14 +20,15 @@ class Worker {
   void reconfigure(const config::Settings& settings, const net::TlsContext& listener_tls);
   /// Asks clients to take their next requests elsewhere.
   void part();
-  /// Finishes what is in flight until the deadline, marks the rest unknown, and ends the thread.
+  /// Finishes what is in flight until the deadline, marks the rest unknown, and ends the thread. A later call
+  /// moves the deadline.
   void stop(Instant deadline);
   bool stopped() const { return stopped_; }
   void join() { thread_.join(); }
 
  private:
   Task<> live();
-  Task<> wait_until_idle(Instant deadline);
+  Task<> wait_until_idle();
 
   Runtime runtime_;
   Duration store_timeout_;

@@ -8,13 +8,14 @@ Budget::Share& Budget::Share::operator=(Share&& other) noexcept {
   if (this != &other) {
     give_back();
     budget_ = other.budget_;
+    use_ = other.use_;
     size_ = std::exchange(other.size_, 0);
   }
   return *this;
 }
 
 bool Budget::Share::grow(std::size_t amount) {
-  const std::size_t limit = size_ + amount > small_share ? budget_->largest_share() : budget_->limit_;
+  const std::size_t limit = size_ + amount > small_share ? budget_->largest_share(use_) : budget_->limit_;
   std::size_t used = budget_->used_.load(std::memory_order_relaxed);
   do {
     if (amount > limit || used > limit - amount) return false;
@@ -27,6 +28,8 @@ void Budget::Share::give_back() {
   if (size_ != 0) budget_->used_.fetch_sub(std::exchange(size_, 0), std::memory_order_relaxed);
 }
 
-std::size_t Budget::largest_share() const { return std::max(limit_ - limit_ / 8, std::min(limit_, small_share)); }
+std::size_t Budget::largest_share(Use use) const {
+  return std::max(limit_ - limit_ / (use == Use::request ? 4 : 8), std::min(limit_, small_share));
+}
 
 }  // namespace idemproxy

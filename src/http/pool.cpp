@@ -6,8 +6,11 @@ namespace {
 
 /// A busy connection is never idle, so without an age limit it would stay with an address that the name has left.
 constexpr Duration named_server_lifetime = 10s;
-/// A connection that has just carried a response was open a moment ago, and is not worth a system call.
-constexpr Duration trusted_idle_time = 2ms;
+
+/// Some servers send the body that they announce even where there must be none. It would pass for the next response.
+bool may_leave_stray_body(const Head& response) {
+  return response.framing == Framing::none && (response.length != 0 || response.find("Transfer-Encoding"));
+}
 
 }  // namespace
 
@@ -28,8 +31,8 @@ std::unique_ptr<Connection> Pool::take_idle() {
   while (!idle_.empty()) {
     std::unique_ptr<Connection> connection = std::move(idle_.back());
     idle_.pop_back();
-    if (!usable(*connection, now)) continue;
-    if (now - connection->idle_since > trusted_idle_time && connection->stream.peer_has_closed()) continue;
+    // A request sent to a server that has already closed could not be told from one that it ran.
+    if (!usable(*connection, now) || !connection->stream.is_quiet()) continue;
     connection->stream.watch(nullptr);
     return connection;
   }
@@ -51,7 +54,8 @@ void Pool::give_back(std::unique_ptr<Connection> connection) {
   net::Stream& stream = connection->stream;
   const Instant now = loop_.now();
   connection->idle_since = now;
-  if (!connection->reader.done() || !connection->reader.head().keep_alive || stream.backlog() != 0 ||
+  const Head& response = connection->reader.head();
+  if (!connection->reader.done() || !response.keep_alive || may_leave_stray_body(response) || stream.backlog() != 0 ||
       stream.output_failed() || !usable(*connection, now)) {
     return;
   }

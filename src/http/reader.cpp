@@ -128,6 +128,25 @@ std::string_view describe_fault(const error_code& code) {
   }
 }
 
+/// A response's head without the faults that RFC 9112 has a proxy mend or lets it overlook: folded lines, bare line
+/// feeds, space before a colon, and no space before an empty reason.
+std::string mended(std::string_view head) {
+  std::string text;
+  while (!head.empty()) {
+    std::string_view line = take_until(head, '\n');
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    if (text.empty()) {
+      append(text, line, line.size() == std::string_view("HTTP/1.1 200").size() ? " " : "");
+    } else if (line.starts_with(' ') || line.starts_with('\t')) {
+      append(text, ' ', trim(line));
+    } else {
+      const std::size_t colon = std::min(line.find(':'), line.size());
+      append(text, "\r\n", trim(line.substr(0, colon)), line.substr(colon));
+    }
+  }
+  return text + "\r\n";
+}
+
 }  // namespace
 
 struct Reader::Impl {
@@ -150,10 +169,20 @@ struct Reader::Impl {
     return progress;
   }
 
-  /// The size of the head, or 0 if its end has not come. A bare line feed ends it too, for the parser to refuse.
+  void start_parser(bool skip_body) {
+    message.clear();
+    if (side == Side::requests) {
+      request_parser.emplace(message, false);
+    } else {
+      response_parser.emplace(message, skip_body);
+    }
+  }
+
+  /// The size of the head, or 0 if its end has not come.
   std::size_t measure_head(std::string_view input) {
     for (std::size_t at = input.find('\n', scanned); at != std::string_view::npos; at = input.find('\n', at + 1)) {
-      if (at < 2 || input[at - 1] != '\r' || input[at - 2] == '\n') return at + 1;
+      const std::string_view before = input.substr(0, at);
+      if (before.ends_with('\n') || before.ends_with("\n\r")) return at + 1;
       if (at + 1 == input.size()) break;
       folded = folded || input[at + 1] == ' ' || input[at + 1] == '\t';
     }
@@ -161,22 +190,13 @@ struct Reader::Impl {
     return 0;
   }
 
-  /// Some servers leave out the space before an empty reason, which Beast insists on.
-  void mend_status_line() {
-    constexpr std::size_t status_end = std::string_view("HTTP/1.1 200").size();
-    if (message.text.size() > status_end && message.text[status_end] == '\r') message.text.insert(status_end, 1, ' ');
-  }
-
-  /// Beast would join a folded value in a buffer of its own, which no view can outlive.
-  void unfold() {
-    std::string& text = message.text;
-    for (std::size_t at = text.find("\r\n"); at < text.size() - 2; at = text.find("\r\n", at + 2)) {
-      if (text[at + 2] == ' ' || text[at + 2] == '\t') text[at] = text[at + 1] = ' ';
-    }
+  Progress parse_head(std::string_view text) {
+    message.text.assign(text);
+    return with_parser([&](auto& parser) { return run_parser(parser); });
   }
 
   template <class AnyParser>
-  Progress parse_head(AnyParser& parser) {
+  Progress run_parser(AnyParser& parser) {
     error_code error;
     parser.put(boost::asio::const_buffer(message.text.data(), message.text.size()), error);
     if (error == beast::http::error::need_more) error = beast::http::error::bad_line_ending;
@@ -252,14 +272,10 @@ Reader& Reader::operator=(Reader&&) noexcept = default;
 Reader::~Reader() = default;
 
 void Reader::start(bool answers_head_request) {
-  impl_->message.clear();
+  impl_->start_parser(answers_head_request);
   impl_->scanned = 0;
   impl_->folded = false;
-  if (impl_->side == Side::requests) {
-    impl_->request_parser.emplace(impl_->message, false);
-  } else {
-    impl_->response_parser.emplace(impl_->message, answers_head_request);
-  }
+  impl_->fault = {};
 }
 
 Progress Reader::read_head(std::string_view& input) {
@@ -273,12 +289,13 @@ Progress Reader::read_head(std::string_view& input) {
     return input.size() < max_head_size ? Progress::need_input
                                         : self.fail("The head is over 64 KiB.", Progress::too_large);
   }
-  self.message.text.assign(input.substr(0, size));
+  const std::string_view text = input.substr(0, size);
   input.remove_prefix(size);
-  if (self.folded && self.side == Side::requests) return self.fail("A header is folded over two lines.");
-  if (self.folded) self.unfold();
-  if (self.side == Side::responses) self.mend_status_line();
-  return self.with_parser([&](auto& parser) { return self.parse_head(parser); });
+  // Beast would join a folded value in a buffer of its own, which no view can outlive.
+  const Progress progress = self.folded ? self.fail("A header is folded over two lines.") : self.parse_head(text);
+  if (progress == Progress::done || self.side == Side::requests) return progress;
+  start(self.response_parser->skip());
+  return self.parse_head(mended(text));
 }
 
 const Head& Reader::head() const { return impl_->message.head; }

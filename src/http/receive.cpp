@@ -15,8 +15,9 @@ Progress poll_head(net::Stream& stream, Reader& reader) {
 
 Progress poll_body(net::Stream& stream, Reader& reader, std::string_view& piece) {
   std::string_view input = stream.input();
-  // A reset is no end for a body that runs until the close.
-  const bool reset = stream.input_broken() && reader.head().framing == Framing::until_close;
+  // A reset is no end for a body that runs until the close, unless it follows from refusing a request unread.
+  const bool refused_unread = reader.head().status / 100 == 4 && stream.output_failed();
+  const bool reset = stream.input_broken() && reader.head().framing == Framing::until_close && !refused_unread;
   const Progress progress = reader.read_body(input, stream.input_ended() && !reset, piece);
   stream.consume(stream.input().size() - input.size());
   if (progress != Progress::need_input) return progress;

@@ -31,11 +31,11 @@ constexpr Duration refresh_patience = 500ms;
 
 void start_connecting(const std::shared_ptr<Stream::Impl>& impl, const Protocol::endpoint& address) {
   impl->opening = true;
-  impl->socket.async_connect(address, [impl, tcp = address.protocol().family() != AF_UNIX](ErrorCode error) {
+  impl->socket.async_connect(address, [impl, tcp = address.protocol().family() != AF_UNIX](const ErrorCode& error) {
     impl->opening = false;
     impl->opening_error = error;
     if (!error) std::ignore = impl->socket.non_blocking(true, impl->opening_error);
-    if (!error && tcp) std::ignore = impl->socket.set_option(asio::ip::tcp::no_delay(true), error);
+    if (!error && tcp) tune_tcp(impl->socket.native_handle());
     impl->wake();
   });
 }

@@ -1,3 +1,4 @@
+#include <netinet/tcp.h>
 #include <poll.h>
 
 #include <array>
@@ -12,6 +13,11 @@ namespace {
 constexpr std::size_t small_buffer = 3 * 1024;
 constexpr std::size_t bulk_buffer = 128 * 1024;
 
+bool kernel_reports(Socket& socket, short events) {
+  pollfd question{.fd = socket.native_handle(), .events = events, .revents = 0};
+  return ::poll(&question, 1, 0) != 0;
+}
+
 void expect_host(SSL* ssl, const std::string& host) {
   // RFC 6066 allows no address as the server's name.
   if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host.c_str()) == 1) return;
@@ -20,6 +26,19 @@ void expect_host(SSL* ssl, const std::string& host) {
 }
 
 }  // namespace
+
+void tune_tcp(int descriptor) {
+  const int on = 1;
+  const int most_unsent = bulk_buffer;
+  ::setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  ::setsockopt(descriptor, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &most_unsent, sizeof most_unsent);
+}
+
+void Stream::Impl::fail_output(const ErrorCode& error) {
+  output_failed = true;
+  // The kernel tells of a reset only once, so the read that follows sees a plain end.
+  reset = reset || error == asio::error::connection_reset;
+}
 
 void Stream::Impl::wake() {
   if (signal != nullptr) signal->notify();
@@ -69,6 +88,7 @@ void Stream::Impl::start_read() {
     if (error) {
       input_ended = true;
       input_broken = error != asio::error::eof;
+      reset = reset || (input_broken && error != asio::ssl::error::stream_truncated);
     }
     wake();
   };
@@ -95,7 +115,7 @@ void Stream::Impl::start_write() {
     outgoing_sent += count;
     bytes_sent += count;
     if (error) {
-      output_failed = true;
+      fail_output(error);
     } else {
       start_write();
     }
@@ -145,12 +165,14 @@ void Stream::read_more() {
 
 bool Stream::input_ended() const { return impl_->input_ended; }
 
-bool Stream::input_broken() const { return impl_->input_broken; }
+bool Stream::input_broken() const { return impl_->input_ended && (impl_->input_broken || impl_->reset); }
 
-bool Stream::peer_has_closed() const {
-  pollfd question{.fd = impl_->socket.native_handle(), .events = POLLRDHUP, .revents = 0};
-  return ::poll(&question, 1, 0) != 0;
-}
+bool Stream::failed() const { return impl_->output_failed || impl_->reset; }
+
+// Under TLS, bytes may be no more than a session ticket.
+bool Stream::is_quiet() const { return !kernel_reports(impl_->socket, impl_->tls ? POLLRDHUP : POLLRDHUP | POLLIN); }
+
+bool Stream::peer_has_closed() const { return kernel_reports(impl_->socket, POLLRDHUP); }
 
 void Stream::send(std::string_view first, std::string_view second) {
   Impl& self = *impl_;
@@ -160,7 +182,7 @@ void Stream::send(std::string_view first, std::string_view second) {
     const std::array parts{asio::buffer(first), asio::buffer(second)};
     const std::size_t count =
         second.empty() ? self.socket.write_some(parts[0], error) : self.socket.write_some(parts, error);
-    self.output_failed = error && error != asio::error::would_block;
+    if (error && error != asio::error::would_block) self.fail_output(error);
     self.bytes_sent += count;
     if (self.output_failed || count == first.size() + second.size()) return;
     const std::size_t of_first = std::min(count, first.size());

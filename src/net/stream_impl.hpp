@@ -2,6 +2,7 @@
 
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/ssl/error.hpp>
 #include <boost/asio/ssl/stream.hpp>
 #include <memory>
 #include <string>
@@ -17,6 +18,9 @@ using ErrorCode = boost::system::error_code;
 using Protocol = asio::generic::stream_protocol;
 using Socket = asio::basic_stream_socket<Protocol, asio::io_context::executor_type>;
 
+/// Turns off Nagle's delay, and keeps little unsent data in the kernel, so that a slow peer's progress shows in time.
+void tune_tcp(int descriptor);
+
 /// Shared with the operations under way, which may end after the stream is closed.
 struct Stream::Impl : std::enable_shared_from_this<Impl> {
   explicit Impl(Loop& owner) : loop(owner), socket(owner.context().get_executor()) {}
@@ -26,6 +30,7 @@ struct Stream::Impl : std::enable_shared_from_this<Impl> {
   void start_read();
   void start_write();
   void finish_output();
+  void fail_output(const ErrorCode& error);
   void make_room();
   void wake();
 
@@ -45,6 +50,7 @@ struct Stream::Impl : std::enable_shared_from_this<Impl> {
   bool reading = false;
   bool input_ended = false;
   bool input_broken = false;
+  bool reset = false;
 
   /// A write refers to `outgoing`, so what is sent meanwhile goes to `queued`.
   std::string outgoing;

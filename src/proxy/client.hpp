@@ -24,11 +24,11 @@ struct Client {
   ~Client() { service.phase_watchers().erase(watching_phase_); }
 
   /// Whether nothing more can reach the client.
-  bool gone() const { return !stream || stream.output_failed() || stream.input_broken(); }
+  bool gone() const { return !stream || stream.failed(); }
 
   /// Between requests' bytes: listens, so that a close is noticed. The same read gets the next request.
   void listen_for_close() {
-    if (!stream || !stream.input().empty()) return;
+    if (!stream || stream.input().size() >= http::max_head_size) return;
     stream.shrink();
     stream.read_more();
   }

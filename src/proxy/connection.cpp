@@ -136,6 +136,8 @@ Task<> serve_client(Service& service, net::Stream stream, net::Accepted accepted
       }
       if (arrival == Arrival::nothing) break;
       goes_on = co_await run_exchange(client, *arrival, accepted.crowded);
+      // Pipelined requests that are refused never wait, and must not keep the thread to themselves.
+      if (goes_on && !client.stream.input().empty()) co_await client.signal.yield();
     }
   } catch (const std::exception& error) {
     telemetry::log(telemetry::Level::error, concat("a connection failed: ", error.what()));

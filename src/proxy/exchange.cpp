@@ -21,14 +21,23 @@ Exchange::Exchange(Client& from, bool understood)
       target(split_target(head.target)),
       lane(understood ? site->lane_of(target.path) : site->default_lane()),
       route(lane.route),
-      body_memory(context.buffers),
+      body_memory(context.buffers, Budget::Use::request),
       answer(from.stream),
       keep_alive(head.keep_alive),
       started_(now()) {}
 
 Exchange::~Exchange() {
-  if (answer.has_sent() && !answer_ended_) cut_answer();
+  if (answer.has_sent() && (!answer_ended_ || answer.blocked())) cut_answer();
   report();
+}
+
+std::string_view Exchange::recorded_path() const {
+  // Servlet containers put the session there for clients without cookies.
+  std::size_t end = target.path.find(';');
+  while (end != std::string_view::npos && !starts_with_ignoring_case(target.path.substr(end), ";jsessionid=")) {
+    end = target.path.find(';', end + 1);
+  }
+  return target.path.substr(0, end);
 }
 
 http::Progress Exchange::poll_request_body(std::string_view& piece) {
@@ -130,7 +139,7 @@ void Exchange::report() {
   if (!client.service.logs_access()) return;
   access.time = context.loop.wall_time();
   access.method = head.method;
-  access.path = target.path;
+  access.path = recorded_path();
   access.key = key;
   access.traceparent = head.find("traceparent").value_or("");
   client.service.log_access(access);

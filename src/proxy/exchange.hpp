@@ -22,6 +22,8 @@ class Exchange {
   ~Exchange();
 
   identity::Request request() const { return {head.method, head.target, head.fields, body}; }
+  /// The path for records and logs.
+  std::string_view recorded_path() const;
   Instant now() const { return context.loop.now(); }
 
   /// The next piece of the request's body, as `http::poll_body` gives it.

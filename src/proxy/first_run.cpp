@@ -11,6 +11,9 @@ namespace {
 
 using Event = UpstreamCall::Event;
 
+/// The response itself, and its record on the way to the store.
+constexpr std::size_t copies_while_stored = 2;
+
 bool draw(double share) {
   if (share <= 0) return false;
   thread_local std::minstd_rand generator(std::random_device{}());
@@ -136,7 +139,7 @@ void FirstRun::on_head() {
     if (is_end_to_end(field, response)) engine::keep_field(stored, field, route.store_cookies);
   }
   const std::size_t length = response.framing == http::Framing::length ? response.length : 0;
-  keeping_ = !route.observe && length <= route.max_stored_response && held_->memory.grow(length);
+  keeping_ = !route.observe && length <= route.max_stored_response && held_->memory.grow(copies_while_stored * length);
   if (keeping_) stored.body.reserve(length);
 
   if (dismissed_) return;
@@ -147,7 +150,8 @@ void FirstRun::on_head() {
 void FirstRun::on_piece(std::string_view piece) {
   std::string& body = held_->response.body;
   if (keeping_ && !has_length_) {
-    keeping_ = body.size() + piece.size() <= exchange_.route.max_stored_response && held_->memory.grow(piece.size());
+    keeping_ = body.size() + piece.size() <= exchange_.route.max_stored_response &&
+               held_->memory.grow(copies_while_stored * piece.size());
   }
   body += piece;
 }
@@ -186,17 +190,20 @@ engine::Ending FirstRun::give_up(Outcome outcome, Cause cause) {
 }
 
 Task<> FirstRun::reply() {
-  if (dismissed_) co_return;
-  if (refusal_) co_return refuse(exchange_, *refusal_);
+  if (refusal_) {
+    if (!dismissed_) refuse(exchange_, *refusal_);
+    co_return;
+  }
   if (losing_) {
     exchange_.access.status = 0;
-    co_return exchange_.client.stream.close();
+    exchange_.client.stream.close();
+  } else if (!dismissed_) {
+    std::string_view rest = std::string_view(held_->response.body).substr(delivered_);
+    exchange_.answer.write_slices(rest);
+    if (!rest.empty()) co_await exchange_.send_body(rest);
+    exchange_.end_answer(held_->response.trailers);
   }
-  std::string_view rest = std::string_view(held_->response.body).substr(delivered_);
-  exchange_.answer.write_slices(rest);
-  if (!rest.empty()) co_await exchange_.send_body(rest);
-  exchange_.end_answer(held_->response.trailers);
-  if (!call_->try_finish() && held_->response.status < 400) co_await call_->finish();
+  if (!call_->try_finish()) co_await call_->finish();
 }
 
 }  // namespace idemproxy::proxy

@@ -10,6 +10,15 @@ namespace {
 /// which costs no memory until it is used.
 constexpr std::size_t largest_copied_body = 1024 * 1024;
 
+/// How long a request without a key waits for a store that has stopped answering.
+constexpr Duration unkeyed_patience = 500ms;
+
+Task<store::Result> apply_and_wake(Exchange& exchange, store::Step step) {
+  store::Result result = co_await exchange.context.store.apply(std::move(step));
+  exchange.client.signal.notify();
+  co_return result;
+}
+
 Refusal too_large(std::size_t limit) {
   return Refusal(Outcome::request_too_large, concat("The limit is ", std::to_string(limit), " bytes."));
 }
@@ -47,8 +56,11 @@ Task<std::optional<Refusal>> check_rate(Exchange& exchange, const std::optional<
                    .refill = route.rate_refill,
                    .burst = route.rate_burst};
   const Instant start = exchange.now();
-  const store::Result result = co_await exchange.context.store.apply(std::move(take));
+  const Instant deadline = exchange.key.empty() ? start + unkeyed_patience : never;
+  Task<store::Result> taking = apply_and_wake(exchange, std::move(take));
+  for (bool in_time = true; in_time && !taking.done();) in_time = co_await exchange.client.signal.wait(deadline);
   exchange.access.store += exchange.now() - start;
+  const store::Result result = taking.done() ? taking.result() : store::Result();
   if (result.status != store::Status::held) co_return std::nullopt;
   Refusal refusal(Outcome::rate_limited);
   refusal.retry_after = result.wait;
@@ -58,7 +70,8 @@ Task<std::optional<Refusal>> check_rate(Exchange& exchange, const std::optional<
 Task<std::optional<Refusal>> read_whole_body(Exchange& exchange) {
   using http::Progress;
   std::string& body = exchange.body;
-  const std::size_t limit = std::min(exchange.route.max_request_body, exchange.context.buffers.largest_share());
+  const std::size_t limit =
+      std::min(exchange.route.max_request_body, exchange.context.buffers.largest_share(Budget::Use::request));
   if (exchange.head.length > limit) co_return too_large(limit);
   body.reserve(exchange.head.length);
   exchange.send_continue();

@@ -52,22 +52,26 @@ class Relay {
 
   Instant deadline() {
     const Instant now = exchange_.now();
-    const bool client_closed = exchange_.client.stream.input_ended() && exchange_.client.stream.input().empty();
-    const Duration silence_limit = passed_close_on_ ? exchange_.settings.client_timeout : half_close_delay;
+    const bool client_closed = exchange_.client.stream.input_ended();
+    const Duration limit = exchange_.settings.client_timeout;
     upload_deadline_ = exchange_.upload_deadline(call.awaits_client(), now);
-    silence_deadline_ =
-        silence_.deadline(client_closed && !exchange_.answer.blocked(), call.activity(), now, silence_limit);
-    return std::min({upload_deadline_, silence_deadline_, exchange_.download_deadline(now)});
+    silence_deadline_ = silence_.deadline(client_closed && !exchange_.answer.blocked(), call.activity(), now,
+                                          passed_close_on_ || !call.uploaded() ? limit : half_close_delay);
+    // While the client is not being read, its leaving wakes nobody.
+    check_at_ = client_closed ? never : now + limit;
+    return std::min({upload_deadline_, silence_deadline_, check_at_, exchange_.download_deadline(now)});
   }
 
   Step on_deadline() {
     const Instant now = exchange_.now();
     if (now >= upload_deadline_) return give_up(Refusal(Outcome::request_timeout));
-    if (now >= silence_deadline_ && !std::exchange(passed_close_on_, true)) {
+    if (now >= silence_deadline_ && call.uploaded() && !std::exchange(passed_close_on_, true)) {
       call.end_output();
       silence_ = {};
       return advance();
     }
+    if (now >= check_at_ && now < exchange_.download_deadline(now) && !exchange_.client.stream.peer_has_closed())
+      return advance();
     exchange_.cut_answer();
     return Step::over;
   }
@@ -78,7 +82,7 @@ class Relay {
   void start_answer() {
     const http::Head& response = call.response();
     append_response_fields(exchange_.start_answer(response.status, response.reason), response, false);
-    exchange_.body_will_be_read = response.keep_alive && response.status < 400;
+    exchange_.body_will_be_read = response.status < 400;
     exchange_.end_answer_head(response.framing);
   }
 
@@ -99,6 +103,7 @@ class Relay {
   StallTimer silence_;
   Instant upload_deadline_ = never;
   Instant silence_deadline_ = never;
+  Instant check_at_ = never;
   bool passed_close_on_ = false;
 };
 

@@ -42,8 +42,7 @@ Task<bool> send_unpacked(Exchange& exchange, std::string_view packed) {
     if (!piece || piece->empty()) co_return piece.has_value();
     co_await exchange.send_body(*piece);
     // Unpacking can go on for long without blocking, and other connections must have their turn.
-    exchange.client.signal.notify_at_turn_end();
-    co_await exchange.client.signal.wait();
+    co_await exchange.client.signal.yield();
   }
   co_return false;
 }

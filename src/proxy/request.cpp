@@ -16,15 +16,8 @@ constexpr std::size_t largest_eager_body = 4 * 1024;
 /// From this size, hashing would hold up the thread's other connections for over a millisecond.
 constexpr std::size_t smallest_offloaded_body = 256 * 1024;
 
-/// Fills in the exact digest, or the meaning.
-Task<> digest_large_body(Exchange& exchange, Fingerprint& fingerprint, bool meaning) {
-  const std::function<void()> work = [&] {
-    if (meaning) {
-      fingerprint.meaning = exchange.lane.fingerprinter.meaning(exchange.request());
-    } else {
-      fingerprint.exact = exchange.lane.fingerprinter.exact(exchange.request());
-    }
-  };
+/// Runs work whose time grows with the request's body.
+Task<> work_on_body(Exchange& exchange, const std::function<void()>& work) {
   if (exchange.body.size() < smallest_offloaded_body) co_return work();
   co_await exchange.context.offload.run(exchange.context.loop, work);
 }
@@ -64,19 +57,22 @@ Task<std::optional<Refusal>> protect(Exchange& exchange) {
       .proof = caller->proof,
       .key = exchange.key,
       .method = request.method,
-      .path = exchange.target.path,
+      .path = exchange.recorded_path(),
       .observe = route.observe};
   exchange.access.reference = claim.reference;
+  const identity::Fingerprinter& fingerprinter = exchange.lane.fingerprinter;
   if (request.body.size() <= largest_eager_body) {
-    claim.fingerprint = {exchange.lane.fingerprinter.exact(request), exchange.lane.fingerprinter.meaning(request)};
+    claim.fingerprint = {fingerprinter.exact(request), fingerprinter.meaning(request)};
   } else {
-    co_await digest_large_body(exchange, claim.fingerprint, false);
+    const std::function<void()> digest_bytes = [&] { claim.fingerprint.exact = fingerprinter.exact(request); };
+    co_await work_on_body(exchange, digest_bytes);
   }
 
   engine::Admission admission = co_await engine.admit(claim, route.policy);
   exchange.access.store += admission.store_time;
   if (admission.match == Match::needs_meaning) {
-    co_await digest_large_body(exchange, claim.fingerprint, true);
+    const std::function<void()> digest_meaning = [&] { claim.fingerprint.meaning = fingerprinter.meaning(request); };
+    co_await work_on_body(exchange, digest_meaning);
     admission = co_await engine.admit(claim, route.policy);
     exchange.access.store += admission.store_time;
   }
@@ -115,14 +111,24 @@ std::optional<Refusal> read_key(Exchange& exchange) {
   return std::nullopt;
 }
 
+Task<std::optional<Refusal>> read_key_in_body(Exchange& exchange) {
+  std::optional<Refusal> refusal = co_await read_whole_body(exchange);
+  const std::function<void()> find = [&] { refusal = read_key(exchange); };
+  if (!refusal) co_await work_on_body(exchange, find);
+  co_return refusal;
+}
+
 }  // namespace
 
 Task<> answer_request(Exchange& exchange) {
   const Route& route = exchange.route;
   std::optional<Refusal> refusal;
   if (looks_for_key(exchange)) {
-    if (route.key_from.place != identity::KeySource::Place::header) refusal = co_await read_whole_body(exchange);
-    if (!refusal) refusal = read_key(exchange);
+    if (route.key_from.place == identity::KeySource::Place::header) {
+      refusal = read_key(exchange);
+    } else {
+      refusal = co_await read_key_in_body(exchange);
+    }
   }
 
   if (!exchange.key.empty()) {

@@ -102,13 +102,13 @@ bool UpstreamCall::try_finish() {
 
 Task<> UpstreamCall::finish() {
   StallTimer stall;
-  while (!try_finish() && reusable_ && response().keep_alive && !stream().output_failed() && !stream().input_ended()) {
-    if (awaits_client() && unsent_.empty() && (!exchange_.keep_alive || exchange_.client.gone())) break;
+  while (!try_finish() && !uploaded() && response().status < 400 && !stream().failed()) {
+    if (!exchange_.client.reader.done() && exchange_.client.gone()) break;
     if (upload()) {
       exchange_.keep_alive = false;
       break;
     }
-    if (uploaded()) continue;
+    if (uploaded() || stream().failed()) continue;
     const Instant deadline = stall.deadline(true, activity(), exchange_.now(), exchange_.settings.client_timeout);
     const bool in_time = co_await exchange_.client.signal.wait(deadline);
     if (!in_time) break;

@@ -45,7 +45,7 @@ class UpstreamCall {
 
   /// After the response's end: gives the connection back if the request is all sent. False if it is not.
   bool try_finish();
-  /// Sends the rest of a request that was answered early, if the upstream still wants it.
+  /// Sends the rest of a request that was answered early, unless that answer was an error.
   Task<> finish();
 
  private:

@@ -72,5 +72,13 @@ TEST(Budget, KeepsRoomForSmallShares) {
   EXPECT_TRUE(small.grow(13 * Budget::small_share));
 }
 
+TEST(Budget, KeepsRoomForResponses) {
+  Budget budget(16 * Budget::small_share);
+  Budget::Share request(budget, Budget::Use::request);
+  ASSERT_TRUE(request.grow(12 * Budget::small_share));
+  EXPECT_FALSE(request.grow(1));
+  EXPECT_TRUE(Budget::Share(budget).grow(2 * Budget::small_share));
+}
+
 }  // namespace
 }  // namespace idemproxy

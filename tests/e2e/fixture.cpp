@@ -5,11 +5,6 @@
 #include <algorithm>
 
 namespace idemproxy::test {
-namespace {
-
-constexpr const char* admin_token = "the-token-of-the-tests-operator";
-
-}  // namespace
 
 std::string gist(const Response& response) {
   if (response.status == 0) return "nothing";

@@ -16,6 +16,7 @@ struct sqlite3;
 
 namespace idemproxy::test {
 
+inline constexpr const char* admin_token = "the-token-of-the-tests-operator";
 inline constexpr std::size_t kibibyte = 1024;
 inline constexpr std::size_t mebibyte = 1024 * kibibyte;
 

@@ -1,4 +1,7 @@
 // An API behind the proxy behaves as it did without it.
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include "e2e/fixture.hpp"
 
 namespace idemproxy::test {
@@ -236,7 +239,74 @@ TEST_P(Fidelity, AConnectionThatWasAnsweredEarlyIsNotReused) {
   EXPECT_EQ(ask(proxy, get("/")), "201 run 1");
 }
 
+TEST_P(Fidelity, AnEarlySuccessDoesNotCutTheUpload) {
+  upstream.on_head([](Exchange& exchange) { exchange.reply({202, {{"Connection", "close"}}}); });
+  upstream.script([](Exchange& exchange) { exchange.close(); });
+  const std::string body = varied_bytes(24 * mebibyte);
+  const Proxy& proxy = start();
+  EXPECT_EQ(ask(proxy, post(body).with("Connection", "close")), "202");
+  ASSERT_TRUE(upstream.wait_for_runs(1));
+  EXPECT_TRUE(upstream.last().body == body);
+}
+
+TEST_P(Fidelity, AResetDuringTheUploadCutsAnAnswerThatEndsAtTheClose) {
+  upstream.on_head([](Exchange& exchange) {
+    exchange.socket.send("HTTP/1.1 200 OK\r\n\r\nhalf of it");
+    exchange.socket.reset_on_close();
+    exchange.close();
+  });
+  const Proxy& proxy = start();
+  for (int i = 0; i < 5; ++i) {
+    const Response response = proxy.send(post(std::string(24 * mebibyte, 'x')));
+    EXPECT_FALSE(response.status == 200 && response.complete);
+  }
+}
+
 using Http = Deployment;
+
+TEST_F(Http, ABodyThatFollowsAHeadResponseIsNobodysAnswer) {
+  upstream.script([](Exchange& exchange) {
+    if (exchange.request.method != "HEAD") return exchange.reply();
+    const std::string stray = Response{200, {}, "stray"}.text();
+    exchange.socket.send("HTTP/1.1 200 OK\r\nContent-Length: " + std::to_string(stray.size()) + "\r\n\r\n");
+    exchange.socket.read_some();
+    exchange.socket.send(stray);
+  });
+  const Proxy& proxy = start({"--threads", "1"});
+  Socket client = proxy.begin({"HEAD", "/"});
+  EXPECT_EQ(read_response_head(client).status, 200);
+  EXPECT_EQ(ask(proxy, keyed("k")), "201 run 2");
+}
+
+TEST_F(Http, AClientThatLeavesIsNoticedWhateverItSentLast) {
+  upstream.script([](Exchange& exchange) {
+    exchange.socket.read_some();
+    exchange.close();
+  });
+  const Proxy& proxy = start();
+  Socket client = proxy.connect();
+  client.send(get("/").text() + "\r\n");
+  ASSERT_TRUE(upstream.wait_for_runs(1));
+  client.close();
+  EXPECT_TRUE(wait_until([&] { return upstream.open_connections() == 0; }, 10s));
+}
+
+TEST_F(Http, AServerThatClosesAfterEachAnswerUnannouncedStrandsNoKey) {
+  upstream.script([](Exchange& exchange) {
+    // Corked, the answer and the close arrive together.
+    const int on = 1;
+    setsockopt(exchange.socket.descriptor(), IPPROTO_TCP, TCP_CORK, &on, sizeof on);
+    exchange.reply();
+    exchange.close();
+  });
+  const Proxy& proxy = start({"--threads", "1"});
+  for (int round = 0; round < 20; ++round) {
+    std::vector<Socket> clients(8);
+    for (Socket& client : clients) client = proxy.connect();
+    for (int i = 0; i < 8; ++i) clients[i].send(keyed(std::to_string(round * 8 + i)).text());
+    for (Socket& client : clients) ASSERT_EQ(read_response(client).status, 201);
+  }
+}
 
 TEST_F(Http, ResponsesWithoutABodyLeaveNoStallAndNoStrayBytes) {
   upstream.script([](Exchange& exchange) {

@@ -181,6 +181,21 @@ TEST_P(RetryUnknown, SendsANewAttemptWithTheSameReference) {
   EXPECT_NE(upstream.last().header("X-Idempotency-Attempt"), first.header("X-Idempotency-Attempt"));
 }
 
+TEST_P(RetryUnknown, AVerdictOnALaterAttemptLeavesTheEarlierOneUnknown) {
+  const Proxy& proxy = start({"--on-unknown", "retry"});
+  make_unknown(proxy, keyed("k"));
+  const std::string first = upstream.last().header("X-Idempotency-Attempt");
+  make_unknown(proxy, keyed("k"));
+  const Request second = upstream.last();
+  const Request verdict = {"POST",
+                           "/v1/records/" + second.header("X-Idempotency-Reference") + "/resolve",
+                           {{"Authorization", std::string("Bearer ") + admin_token}},
+                           R"({"verdict":"not_executed","attempt":")" + second.header("X-Idempotency-Attempt") + "\"}"};
+  EXPECT_EQ(proxy.admin(verdict).status, 200);
+  EXPECT_EQ(last_record(proxy).json("state") + " " + last_record(proxy).json("attempt"), "unknown " + first);
+  EXPECT_EQ(ask(proxy, keyed("k", "[]")), "409 IDEMPOTENCY_CONFLICT");
+}
+
 TEST_P(RetryUnknown, ReleasingALaterAttemptGoesBackToUnknown) {
   const Proxy& proxy = start({"--on-unknown", "retry"});
   make_unknown(proxy, keyed("k"));

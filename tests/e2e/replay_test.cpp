@@ -179,7 +179,7 @@ TEST_P(StoredResponse, OneByteOverTheLimitIsDeliveredOnceAndNotRunAgain) {
 TEST_P(StoredResponse, NoCredentialQueryOrRequestBodyIsStoredOrLogged) {
   Proxy& proxy = start({"--log-level", "debug"});
   const Request request = keyed("the-key", R"({"card":"body-marker"})")
-                              .to("/orders?token=query-marker")
+                              .to("/orders;jsessionid=path-marker?token=query-marker")
                               .with("Authorization", "Token authorization-marker")
                               .with("Cookie", "session=cookie-marker");
   EXPECT_EQ(ask(proxy, request), "201 run 1");

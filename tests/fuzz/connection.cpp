@@ -68,8 +68,7 @@ class Rig {
     stream.watch(&signal);
     const std::size_t split = std::hash<std::string_view>{}(requests) % (requests.size() + 1);
     stream.send(requests.substr(0, split));
-    signal.notify_at_turn_end();
-    co_await signal.wait();
+    co_await signal.yield();
     stream.send(requests.substr(split));
     stream.end_output();
 

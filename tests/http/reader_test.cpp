@@ -67,17 +67,12 @@ TEST(Reader, TellsACutBodyFromOneThatEndsAtTheClose) {
       response("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\n").ends_with("ab<malformed>"));
 }
 
-TEST(Reader, UnfoldsAResponsesHeader) {
-  EXPECT_EQ(response("HTTP/1.1 204 None\r\nA: 1\r\n 2\r\n\r\n"), "204[A=1   2]{}");
-}
-
-TEST(Reader, RefusesAFoldedResponseThatEndsInABareLineFeed) {
-  EXPECT_EQ(response("HTTP/1.1 204 None\r\nA: 1\r\n 2\n"), "<malformed>");
-}
-
-TEST(Reader, TakesAStatusLineWithoutAReason) {
-  EXPECT_EQ(response("HTTP/1.1 204 \r\n\r\n"), "204{}");
-  EXPECT_EQ(response("HTTP/1.1 204\r\nA: 1\r\n\r\n"), "204[A=1]{}");
+TEST(Reader, MendsASloppyResponsesHead) {
+  for (const char* head : {"HTTP/1.1 204 None\r\nA: 1\r\n 2\r\n\r\n", "HTTP/1.1 204 None\nA: 1\n\t2\n\n",
+                           "HTTP/1.1 204 \r\nA : 1 2\r\n\r\n", "HTTP/1.1 204\r\nA: 1 2\r\n\n"}) {
+    EXPECT_EQ(response(head), "204[A=1 2]{}") << head;
+  }
+  EXPECT_EQ(response("HTTP/1.1 200 OK\r\nContent-Length : 1\r\nContent-Length: 2\r\n\r\n"), "<malformed>");
 }
 
 /// Valid messages, and what a reader must make of them.

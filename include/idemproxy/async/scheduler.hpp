@@ -73,6 +73,12 @@ class Signal {
   /// Gives false if the deadline came first.
   Wait wait(Instant deadline = never) { return {*this, deadline}; }
 
+  /// Lets the events that are already there be handled first.
+  Wait yield() {
+    notify_at_turn_end();
+    return wait();
+  }
+
   void notify();
   /// Notifies once the events that are already there have been handled, so that their work can go out as one batch.
   void notify_at_turn_end();

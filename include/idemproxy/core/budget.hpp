@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
 namespace idemproxy {
@@ -12,12 +13,15 @@ class Budget {
   /// Shares above this size leave an eighth of the budget alone, so that large bodies cannot crowd out small ones.
   static constexpr std::size_t small_share = 64 * 1024;
 
+  /// Large requests leave another eighth alone: a refused request is retried, but a response without room is lost.
+  enum class Use : std::uint8_t { request, other };
+
   /// A part of the budget, given back when it is destroyed.
   class Share {
    public:
     Share() = default;
-    explicit Share(Budget& budget) : budget_(&budget) {}
-    Share(Share&& other) noexcept : budget_(other.budget_), size_(std::exchange(other.size_, 0)) {}
+    explicit Share(Budget& budget, Use use = Use::other) : budget_(&budget), use_(use) {}
+    Share(Share&& other) noexcept : budget_(other.budget_), use_(other.use_), size_(std::exchange(other.size_, 0)) {}
     Share& operator=(Share&& other) noexcept;
     ~Share() { give_back(); }
 
@@ -27,13 +31,14 @@ class Budget {
 
    private:
     Budget* budget_ = nullptr;
+    Use use_ = Use::other;
     std::size_t size_ = 0;
   };
 
   explicit Budget(std::size_t limit) : limit_(limit) {}
 
   /// The most that one share can ever hold.
-  std::size_t largest_share() const;
+  std::size_t largest_share(Use use = Use::other) const;
 
  private:
   std::size_t limit_;

@@ -36,8 +36,13 @@ class Stream {
   bool input_ended() const;
   /// The input ended with a reset or a TLS failure, so it may have been cut short.
   bool input_broken() const;
-  /// Asks the kernel whether the peer has closed, which the loop may not have noticed yet.
+  /// Nothing more can reach the peer.
+  bool failed() const;
+
+  // These two ask the kernel, which may know more than the loop has noticed.
   bool peer_has_closed() const;
+  /// The peer has neither closed nor sent anything.
+  bool is_quiet() const;
 
   /// Sends both parts in one write, and copies what the kernel does not take into the backlog.
   void send(std::string_view first, std::string_view second = {});
