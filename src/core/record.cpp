@@ -28,6 +28,25 @@ void apply_lapse(Record& record, WallTime store_now) {
   record.cause = Cause::lease_expired;
 }
 
+void take_over(Record& record, const Record& unknown) {
+  record.fingerprint = unknown.fingerprint;
+  record.earlier = unknown.earlier;
+  if (record.earlier.size() == most_earlier_attempts) record.earlier.erase(record.earlier.begin());
+  record.earlier.push_back({unknown.attempt, unknown.cause, unknown.started_at});
+}
+
+std::optional<Record> after_release(const Record& record) {
+  if (record.earlier.empty()) return std::nullopt;
+  Record left = record;
+  left.earlier.pop_back();
+  left.state = State::unknown;
+  left.attempt = record.earlier.back().attempt;
+  left.cause = record.earlier.back().cause;
+  left.started_at = record.earlier.back().started_at;
+  left.status = 0;
+  return left;
+}
+
 Match compare(const Record& record, const Id& proof, const Fingerprint& fingerprint) {
   if (record.proof != proof) return Match::other_caller;
   if (record.fingerprint.exact == fingerprint.exact) return Match::same;

@@ -42,6 +42,12 @@ void public_part(Wire& wire, AnyRecord& record) {
     wire.time(record.retention.ttl);
     wire.time(record.retention.remember);
     wire.time(record.retention.unknown_ttl);
+    wire.count(record.earlier, most_earlier_attempts);
+    for (auto& earlier : record.earlier) {
+      wire.id(earlier.attempt);
+      wire.number(earlier.cause, Cause::verdict);
+      wire.time(earlier.started_at);
+    }
   }
 }
 

@@ -49,4 +49,15 @@ Task<store::Result> write_completed(store::Store& store, const Codec& codec, sto
   return store.apply(std::move(step));
 }
 
+Task<store::Result> write_released(store::Store& store, const Codec& codec, store::Step step, const Record& record) {
+  const std::optional<Record> left = after_release(record);
+  step.action = left ? store::Action::replace : store::Action::erase;
+  if (left) {
+    step.value = codec.encode(step.id, *left);
+    step.ttl = left->retention.of_open();
+    step.open = step.kind == store::Kind::record;
+  }
+  return store.apply(std::move(step));
+}
+
 }  // namespace idemproxy::engine

@@ -11,4 +11,7 @@ namespace idemproxy::engine {
 Task<store::Result> write_completed(store::Store& store, const Codec& codec, store::Step step, Record record,
                                     const StoredResponse* response);
 
+/// Makes `step`, which has the kind, the reference and what is expected there, release the record's attempt.
+Task<store::Result> write_released(store::Store& store, const Codec& codec, store::Step step, const Record& record);
+
 }  // namespace idemproxy::engine

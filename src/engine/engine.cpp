@@ -30,7 +30,7 @@ struct Engine::Admitting {
     Record& record = attempt->record;
     record.attempt = random_id();
     record.proof = claim.proof;
-    record.fingerprint = overtaken.empty() ? claim.fingerprint : admission.record->fingerprint;
+    record.fingerprint = claim.fingerprint;
     record.key = claim.key;
     record.method = claim.method;
     record.path = claim.path;
@@ -38,7 +38,7 @@ struct Engine::Admitting {
     record.route = policy.route;
     record.lease = context.lease;
     record.retention = policy.retention;
-    if (!overtaken.empty()) attempt->earlier = admission.record;
+    if (!overtaken.empty()) take_over(record, *admission.record);
     return attempt;
   }
 
@@ -103,7 +103,7 @@ Task<store::Result> Engine::reserve_or_read(Admitting& admitting) {
     // An uncertain one is dropped here, and so released in the background.
     attempt.in_flight = std::move(admitting.in_flight);
     attempt.unconfirmed = !result.changed();
-    if (result.status == store::Status::created) attempt.earlier.reset();
+    if (result.status == store::Status::created) attempt.record.earlier.clear();
     if (result.changed()) {
       leases_.add(attempt);
       admitting.admission.reservation = std::move(reservation);

@@ -57,13 +57,12 @@ Task<Change> Records::resolve(Id reference, Id attempt, Verdict verdict, bool dr
     if (dry_run || verdict.kind == Verdict::Kind::pending) co_return Change::done;
 
     // The whole value is expected, stamp and all, so that a holder that has renewed meanwhile keeps its key.
-    store::Step step{.action = store::Action::erase, .id = reference, .expected = std::move(lookup.bytes)};
+    store::Step step{.action = store::Action::replace, .id = reference, .expected = std::move(lookup.bytes)};
     store::Result result;
     if (verdict.kind == Verdict::Kind::not_executed) {
-      result = co_await store_.apply(std::move(step));
+      result = co_await write_released(store_, codec_, std::move(step), record);
     } else {
       const StoredResponse* response = verdict.response ? &*verdict.response : nullptr;
-      step.action = store::Action::replace;
       record.cause = Cause::verdict;
       record.response_id = random_id();
       record.status = response != nullptr ? response->status : 0;

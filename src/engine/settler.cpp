@@ -30,15 +30,12 @@ Task<store::Result> Settler::write(const Attempt& attempt, const Ending& ending)
     unknown.state = State::unknown;
     return context_.store.apply(open_record_step(codec, attempt, store::Action::replace, unknown));
   }
-  if (ending.disposition == Disposition::release && attempt.earlier) {
-    return context_.store.apply(open_record_step(codec, attempt, store::Action::replace, *attempt.earlier));
-  }
-  store::Step step{.action = store::Action::erase,
+  store::Step step{.action = store::Action::put,
                    .kind = attempt.kind,
                    .id = attempt.reference,
                    .expected = Codec::fence(attempt.record.attempt)};
-  if (ending.disposition == Disposition::release) return context_.store.apply(std::move(step));
-  step.action = store::Action::put;
+  if (ending.disposition == Disposition::release)
+    return write_released(context_.store, codec, std::move(step), attempt.record);
   return write_completed(context_.store, codec, std::move(step), with_ending(attempt.record, ending),
                          ending.held ? &ending.held->response : nullptr);
 }

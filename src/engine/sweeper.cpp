@@ -14,8 +14,6 @@ constexpr Duration longest_sweep_pause = 30s;
 constexpr int pause_for_each_unit_swept = 10;
 constexpr std::size_t sweep_page_size = 1000;
 constexpr std::size_t most_questions = 16;
-/// After this long without room for a question, the rest of a sweep only counts.
-constexpr Duration patience_for_room = 250ms;
 constexpr Duration longest_back_off = 10min;
 
 }  // namespace
@@ -30,7 +28,7 @@ Sweeper::Sweeper(const Context& context, telemetry::Metrics& metrics, FindEndpoi
 Task<> Sweeper::sweep_forever() {
   while (true) {
     const Instant start = context_.scheduler.now();
-    const bool store_up = co_await sweep();
+    const bool store_up = co_await count();
     metrics_.set_store_up(store_up);
     const auto took = std::chrono::floor<Duration>(context_.scheduler.now() - start);
     const Duration pause = store_up ? took * pause_for_each_unit_swept : 0s;
@@ -38,34 +36,45 @@ Task<> Sweeper::sweep_forever() {
   }
 }
 
-Task<bool> Sweeper::sweep() {
+Task<bool> Sweeper::count() {
   Records records(context_.store, context_.codec);
   telemetry::OpenRecords in_progress;
   telemetry::OpenRecords unknown;
-  bool has_room = true;
+  bool can_ask = false;
   std::optional<Id> after;
   do {
-    std::optional<Listing> listing = co_await records.list_open(after, sweep_page_size);
+    const std::optional<Listing> listing = co_await records.list_open(after, sweep_page_size);
     if (!listing) co_return false;
     after = listing->next;
-    for (Listed& listed : listing->records) {
-      if (!listed.record) continue;
-      const Record& record = *listed.record;
-      telemetry::OpenRecords& tally = record.state == State::unknown ? unknown : in_progress;
+    for (const auto& [reference, record] : listing->records) {
+      if (!record) continue;
+      telemetry::OpenRecords& tally = record->state == State::unknown ? unknown : in_progress;
       ++tally.count;
-      tally.oldest = std::max(tally.oldest, listing->now - record.started_at);
-      if (record.state != State::unknown || !has_room) continue;
-      std::optional<ReconcileEndpoint> endpoint = find_endpoint_(record);
-      if (!endpoint) continue;
-      if (questions_.size() == most_questions) {
-        has_room = co_await question_ended_.wait(context_.scheduler.now() + patience_for_room);
-      }
-      const Duration age = listing->now - record.written_at;
-      if (has_room) questions_.add(ask_in_turn(std::move(*endpoint), std::move(listed), age));
+      tally.oldest = std::max(tally.oldest, listing->now - record->started_at);
+      can_ask = can_ask || (record->state == State::unknown && find_endpoint_(*record));
     }
   } while (after);
   metrics_.set_open_records(in_progress, unknown);
+  if (can_ask && asking_.done()) asking_ = ask_about_all();
   co_return true;
+}
+
+Task<> Sweeper::ask_about_all() {
+  Records records(context_.store, context_.codec);
+  std::optional<Id> after;
+  do {
+    std::optional<Listing> listing = co_await records.list_open(after, sweep_page_size);
+    if (!listing) co_return;
+    after = listing->next;
+    for (Listed& listed : listing->records) {
+      if (!listed.record || listed.record->state != State::unknown) continue;
+      std::optional<ReconcileEndpoint> endpoint = find_endpoint_(*listed.record);
+      if (!endpoint) continue;
+      while (questions_.size() == most_questions) co_await question_ended_.wait();
+      const Duration age = listing->now - listed.record->written_at;
+      questions_.add(ask_in_turn(std::move(*endpoint), std::move(listed), age));
+    }
+  } while (after);
 }
 
 /// A lock in the store lets one replica ask at a time. Left in place afterwards, it is also the back-off.

@@ -24,11 +24,16 @@ const Json* member(const Json& object, const char* name) {
   return found == object.end() || found->is_null() ? nullptr : &*found;
 }
 
+/// An id or a length is as likely to come as a whole number.
+std::string text_of(const Json& value, std::string_view name) {
+  if (value.is_number_integer()) return value.dump();
+  if (!value.is_string()) throw std::invalid_argument(concat("\"", name, "\" must be a string"));
+  return value.get<std::string>();
+}
+
 std::string text_member(const Json& object, const char* name) {
   const Json* value = member(object, name);
-  if (value == nullptr) return {};
-  if (!value->is_string()) throw std::invalid_argument(concat("\"", name, "\" must be a string"));
-  return value->get<std::string>();
+  return value != nullptr ? text_of(*value, name) : std::string();
 }
 
 std::optional<Id> id_member(const Json& object, const char* name) {
@@ -41,10 +46,10 @@ std::optional<Id> id_member(const Json& object, const char* name) {
 void add_verdict_header(Verdict& verdict, std::string_view name, const Json& value) {
   const auto is_control = [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7F; };
   if (!is_token(name)) throw std::invalid_argument("a header's name in \"response\" is not a token");
-  if (!value.is_string() || std::ranges::any_of(value.get_ref<const std::string&>(), is_control)) {
-    throw std::invalid_argument(concat("the header ", name, " must be a string without control characters"));
-  }
-  const Field field{name, trim(value.get_ref<const std::string&>())};
+  const std::string text = text_of(value, name);
+  if (std::ranges::any_of(text, is_control))
+    throw std::invalid_argument(concat("the header ", name, " has control characters"));
+  const Field field{name, trim(text)};
   if (field.is("Location")) verdict.location = field.value;
   if (field.is("X-Idempotency-External-Id")) verdict.external_id = field.value;
   if (!http::is_hop_by_hop(name)) keep_field(*verdict.response, field, false);

@@ -28,6 +28,10 @@ class WireWriter {
   void number(Number value, Number /*most*/) {
     number(value);
   }
+  template <class List>
+  void count(const List& list, std::size_t /*most*/) {
+    number(list.size());
+  }
   void time(Duration value) { number(value.count()); }
   void time(WallTime value) { time(value.time_since_epoch()); }
   void id(const Id& value) { out_ += value.view(); }
@@ -59,10 +63,16 @@ class WireReader {
   }
   void number(std::uint64_t& value) { number(value, largest); }
   void number(bool& value) { number(value, true); }
+  template <class List>
+  void count(List& list, std::size_t most) {
+    std::size_t size = 0;
+    number(size, most);
+    list.resize(size);
+  }
   void time(Duration& value) {
-    std::uint64_t count = 0;
-    number(count);
-    value = Duration(count);
+    std::uint64_t milliseconds = 0;
+    number(milliseconds);
+    value = Duration(milliseconds);
   }
   void time(WallTime& value) {
     Duration since_epoch;

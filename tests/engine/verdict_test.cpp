@@ -8,7 +8,7 @@ namespace {
 TEST(Verdict, KeepsOnlyTheHeadersThatAReplayMayRepeat) {
   const Verdict verdict =
       parse_verdict(R"({"verdict": "executed", "response": {"status": 201, "body": "ok", "headers": {
-      "Content-Length": "99", "Connection": "close", "Set-Cookie": "a=b", "Location": "/1", "Vary": ["A", "B"]}}})");
+      "Content-Length": 99, "Connection": "close", "Set-Cookie": "a=b", "Location": "/1", "Vary": ["A", "B"]}}})");
   ASSERT_TRUE(verdict.response);
   EXPECT_EQ(verdict.response->headers, "Location: /1\r\nVary: A\r\nVary: B\r\n");
   EXPECT_EQ(verdict.response->reason, "Created");

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "idemproxy/core/fingerprint.hpp"
 #include "idemproxy/core/id.hpp"
@@ -58,6 +59,12 @@ struct StoredResponse {
   std::size_t size() const { return reason.size() + headers.size() + body.size() + trailers.size(); }
 };
 
+struct EarlierAttempt {
+  Id attempt;
+  Cause cause = Cause::none;
+  WallTime started_at;
+};
+
 /// What is known of one tenant's key.
 struct Record {
   State state = State::in_progress;
@@ -77,6 +84,8 @@ struct Record {
   std::string route;
   Duration lease = 0s;
   Retention retention;
+  /// The unknown attempts that later ones took over under `on_unknown: retry`, oldest first.
+  std::vector<EarlierAttempt> earlier;
 
   // Only once the upstream or a verdict has spoken.
   int status = 0;
@@ -92,6 +101,15 @@ struct Record {
 
 /// Turns a record whose lease has run out by the store's clock into an unknown one.
 void apply_lapse(Record& record, WallTime store_now);
+
+inline constexpr std::size_t most_earlier_attempts = 64;
+
+/// Notes in a new attempt's record that it takes over an unknown one.
+void take_over(Record& record, const Record& unknown);
+
+/// The record that is left once its attempt is known to have had no effect: the attempt before it, still unknown, or
+/// nothing if there was none.
+std::optional<Record> after_release(const Record& record);
 
 /// How a request compares with the record that holds its key.
 enum class Match : std::uint8_t { same, other_caller, other_target, other_body, needs_meaning };

@@ -18,8 +18,6 @@ struct Attempt {
   store::Kind kind = store::Kind::record;
   Id reference;
   Record record;
-  /// Under `on_unknown: retry`, the unknown record that this attempt took over, which a release puts back.
-  std::optional<Record> earlier;
   bool may_be_overtaken = false;
   /// The store did not confirm the reservation, which may therefore still be on its way there.
   bool unconfirmed = false;

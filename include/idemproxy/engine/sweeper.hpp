@@ -19,7 +19,8 @@ class Sweeper {
 
  private:
   Task<> sweep_forever();
-  Task<bool> sweep();
+  Task<bool> count();
+  Task<> ask_about_all();
   Task<> ask_in_turn(ReconcileEndpoint endpoint, Listed listed, Duration age);
 
   Context context_;
@@ -27,6 +28,8 @@ class Sweeper {
   FindEndpoint find_endpoint_;
   Signal question_ended_;
   TaskGroup questions_;
+  /// Apart from the counting, which a slow endpoint must not hold up.
+  Task<> asking_;
   Task<> sweeping_;
 };
 
