@@ -204,7 +204,7 @@ TEST_F(Redis, WarnsOfAServerThatWouldForget) {
   const RedisServer durable({"--appendonly", "yes"});
   EXPECT_THAT(Client(settings_for(durable.url())).health().warnings, ElementsAre());
   const auto replica = replica_of(server);
-  EXPECT_THAT(Client(settings).health().warnings, ElementsAre());
+  EXPECT_THAT(Client(settings).health().warnings, ElementsAre(HasSubstr("before a failover")));
 }
 
 TEST_F(Redis, NamesTheRightSchemeForAnotherKindOfServer) {

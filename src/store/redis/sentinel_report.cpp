@@ -23,11 +23,11 @@ net::Endpoint endpoint_from(std::string_view host, std::string_view port) {
 Claim claim_from(const redisReply& primary, const redisReply& address) {
   const std::string_view flags = sentinel_field(primary, "flags");
   Claim claim{.primary = endpoint_from(text_of(*address.element[0]), text_of(*address.element[1])),
-              .epoch = sentinel_number(primary, "config-epoch"),
-              .doubted = list_contains(flags, "s_down") || list_contains(flags, "o_down") ||
-                         list_contains(flags, "failover_in_progress")};
-  claim.being_replaced = list_contains(flags, "failover_in_progress") &&
-                         claim.primary == endpoint_from(sentinel_field(primary, "ip"), sentinel_field(primary, "port"));
+              .epoch = sentinel_number(primary, "config-epoch")};
+  // The leader of a failover names the new primary, but has only the old one's flags until every replica has resynced.
+  if (claim.primary != endpoint_from(sentinel_field(primary, "ip"), sentinel_field(primary, "port"))) return claim;
+  claim.being_replaced = list_contains(flags, "failover_in_progress");
+  claim.doubted = claim.being_replaced || list_contains(flags, "s_down") || list_contains(flags, "o_down");
   if (!list_contains(flags, "disconnected")) claim.silence = Duration(sentinel_number(primary, "last-ok-ping-reply"));
   return claim;
 }

@@ -60,10 +60,11 @@ ServerInfo::ServerInfo(std::string_view text, const Settings& settings)
   if (limit != 0 && policy == "noeviction" && used > limit) {
     full = "it has reached maxmemory and refuses new keys; raise maxmemory or shorten ttl";
   }
-  if (info_number(text, "aof_enabled") == 0 && info_number(text, "connected_slaves") == 0) {
-    not_durable =
-        "it has neither an append-only file nor a replica, so a restart forgets records and a retry may run again; "
-        "set appendonly yes and appendfsync always";
+  if (info_number(text, "aof_enabled") == 0) {
+    not_durable = concat(info_number(text, "connected_slaves") == 0
+                             ? "it has neither an append-only file nor a replica, so a restart"
+                             : "it has no append-only file, so a restart that comes before a failover",
+                         " forgets records and a retry may run again; set appendonly yes and appendfsync always");
   }
 }
 
