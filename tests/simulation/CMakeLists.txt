@@ -1,3 +1,3 @@
 add_suite(simulation idemproxy_engine)
 # Unlike other tests, this one spends its time in its own code.
-set_source_files_properties(scenario.cpp PROPERTIES COMPILE_OPTIONS -O1)
+target_compile_options(simulation_tests PRIVATE $<$<CONFIG:Release>:-O1>)
