@@ -12,5 +12,6 @@ fingerprint: raw
 wait: 0s
 
 # An error frees its key, and the retry runs again. That is safe only if the API has rolled back before it answers
-# with any of these. If a gateway stands between, its 502 and 504 promise no such thing: list 4xx and 500 alone.
-release_statuses: [4xx, 5xx]
+# with any of these. 408, 502, 503 and 504 may follow an effect, so they are left out: such a request is unknown, and
+# its response is not stored either. A 503 with Retry-After is a refusal, and always frees its key.
+release_statuses: [400-407, 409-499, 500, 501, 505-599]

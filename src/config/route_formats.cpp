@@ -71,13 +71,16 @@ StatusSet status_class(std::size_t first_digit) {
 StatusSet parse_statuses(const Node& node) {
   StatusSet set;
   for (const std::string& item : items_of(node)) {
-    const std::size_t status = parse_number<std::size_t>(item).value_or(0);
-    if (status >= 200 && status <= 599) {
-      set.set(status);
+    const std::size_t dash = item.find('-');
+    const std::size_t first = parse_number<std::size_t>(item.substr(0, dash)).value_or(0);
+    const std::size_t last =
+        dash == std::string::npos ? first : parse_number<std::size_t>(item.substr(dash + 1)).value_or(0);
+    if (first >= 200 && first <= last && last <= 599) {
+      for (std::size_t status = first; status <= last; ++status) set.set(status);
     } else if (list_contains("3xx,4xx,5xx", item)) {
       set |= status_class(static_cast<std::size_t>(item.front() - '0'));
     } else {
-      refuse_value(item, "a status from 200 to 599, or one of 3xx, 4xx, 5xx");
+      refuse_value(item, "a status from 200 to 599, a range such as 505-599, or one of 3xx, 4xx, 5xx");
     }
   }
   return set;
@@ -86,11 +89,13 @@ StatusSet parse_statuses(const Node& node) {
 std::string statuses_text(const StatusSet& set) {
   Texts items;
   for (std::size_t status = 200; status < 600; ++status) {
-    if (status % 100 == 0 && (status_class(status / 100) & ~set).none()) {
+    if (status >= 300 && status % 100 == 0 && (status_class(status / 100) & ~set).none()) {
       items.push_back(std::to_string(status / 100) + "xx");
       status += 99;
     } else if (set[status]) {
-      items.push_back(std::to_string(status));
+      const std::size_t first = status;
+      while (status % 100 != 99 && set[status + 1]) ++status;
+      items.push_back(std::to_string(first) + (status == first ? "" : "-" + std::to_string(status)));
     }
   }
   return join(items);

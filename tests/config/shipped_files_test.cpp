@@ -42,6 +42,11 @@ TEST(ShippedFiles, AllLoadWithoutAWarning) {
   EXPECT_GE(files, 4);
 }
 
+TEST(ShippedFiles, StrictReleasesNoStatusThatMayFollowAnEffect) {
+  const Loaded loaded = load({{{"config", project + "/config/strict.yaml"}}, {}});
+  EXPECT_EQ(shown(loaded, "release_statuses"), "400-407,409-499,500-501,505-599");
+}
+
 TEST(ShippedFiles, TheSampleShowsTheRealDefaults) {
   std::istringstream sample(test::read_file(project + "/config/idemproxy.yaml"));
   int checked = 0;
