@@ -20,6 +20,9 @@ struct Authorization {
   /// Empty if the value is one word.
   std::string_view scheme;
   std::string_view token;
+
+ private:
+  std::string_view value_;
 };
 
 enum class HeaderHint : std::uint8_t { none, identity, certificate };

@@ -1,5 +1,6 @@
 #include "json_pointer.hpp"
 
+#include <algorithm>
 #include <span>
 
 #include "json_reader.hpp"
@@ -7,19 +8,46 @@
 namespace idemproxy::identity {
 namespace {
 
+using Doubt = JsonLookup::Doubt;
+
+/// Whether it opens, in any Unicode encoding, with an object, an array, a comment or a record separator.
+bool resembles_json(std::string_view text) {
+  using namespace std::string_view_literals;
+  const std::size_t first = text.find_first_not_of("\0\xFF\xFE\xEF\xBB\xBF \t\r\n"sv);
+  return first != std::string_view::npos && "{[/\x1E"sv.find(text[first]) != std::string_view::npos;
+}
+
+/// JSON starts with ASCII, so a zero byte there tells UTF-16 and UTF-32 (RFC 4627, section 3).
+bool is_wide_text(std::string_view text) {
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) return true;
+  return text.substr(0, 2).find('\0') != std::string_view::npos;
+}
+
 class PointerWalk {
  public:
   using Steps = std::span<const std::string>;
 
-  explicit PointerWalk(std::string_view text) : reader_(text) {}
+  explicit PointerWalk(std::string_view text) : text_(text), reader_(text) {}
 
   JsonLookup find(Steps steps) {
     std::string_view token;
-    if (!in_value(steps, token) || !reader_.at_end()) return {};
-    return {token, ambiguous_};
+    const bool whole = in_value(steps, token) && reader_.at_end();
+    if (ambiguous_) return {.doubt = Doubt::repeated};
+    return {token, whole ? Doubt::none : doubt_after_fault(steps, token)};
   }
 
  private:
+  Doubt doubt_after_fault(Steps steps, std::string_view token) const {
+    if (!resembles_json(text_)) return Doubt::none;
+    if (is_wide_text(text_)) return Doubt::wide;
+    // A stray quote or bracket may have hidden the name long before the fault showed.
+    const std::string_view unread = token.empty() ? text_ : std::string_view(reader_.position(), reader_.end());
+    const auto has = [unread](std::string_view part) { return unread.find(part) != std::string_view::npos; };
+    const bool number_cut_short = !token.empty() && token.end() == text_.end() && is_digit(token.back());
+    // An escape could spell any name.
+    return number_cut_short || has("\\") || std::ranges::any_of(steps, has) ? Doubt::malformed : Doubt::none;
+  }
+
   // Each reads one whole value, and says whether it could.
 
   bool in_value(Steps steps, std::string_view& found) {
@@ -35,11 +63,11 @@ class PointerWalk {
     return reader_.read_members([&](std::string_view name) {
       if (name != steps.front()) return reader_.skip_value().has_value();
       std::string_view token;
-      if (!in_value(steps.subspan(1), token)) return false;
+      const bool read = in_value(steps.subspan(1), token);
       ambiguous_ = ambiguous_ || (seen && token != found);
       seen = true;
       found = token;
-      return true;
+      return read;
     });
   }
 
@@ -53,6 +81,7 @@ class PointerWalk {
     return reader_.consume(']');
   }
 
+  std::string_view text_;
   JsonReader reader_;
   bool ambiguous_ = false;
 };

@@ -15,12 +15,23 @@ std::optional<std::vector<std::string>> parse_pointer(std::string_view pointer);
 std::optional<std::size_t> array_index(std::string_view step);
 
 struct JsonLookup {
-  /// The value as it was written; empty if there is none, or if the text is not JSON.
+  /// Why parsers may disagree on the value.
+  enum class Doubt : std::uint8_t {
+    none,
+    /// A name on the way repeats with another value.
+    repeated,
+    /// The text goes wrong, and may hold the value, or another, where it cannot be read.
+    malformed,
+    /// The text is in UTF-16 or UTF-32.
+    wide,
+  };
+
+  /// The value as it was written; empty if there is none.
   std::string_view token;
-  /// A name on the way repeats with another value, and parsers disagree on which one counts.
-  bool ambiguous = false;
+  Doubt doubt = Doubt::none;
 };
 
+/// A fault after the value does not hide it, as many parsers forgive one or never read so far.
 JsonLookup find_json_value(std::string_view text, std::string_view pointer);
 
 }  // namespace idemproxy::identity

@@ -18,6 +18,8 @@ FoundKey invalid_key(std::string_view fault) { return {.status = Status::invalid
 
 FoundKey two_keys() { return invalid_key("The request has two keys that differ."); }
 
+FoundKey not_utf8() { return invalid_key("The key cannot be read, as the body is not in UTF-8."); }
+
 FoundKey checked_key(std::string_view key, bool spaces_allowed) {
   if (key.empty()) return invalid_key("The key is empty.");
   if (key.size() > longest_key) return invalid_key("The key is longer than 255 characters.");
@@ -70,7 +72,12 @@ FoundKey key_in_headers(Fields fields, std::string_view name, Dialect dialect) {
 
 FoundKey key_in_json(std::string_view body, std::string_view pointer, bool spaces_allowed) {
   const JsonLookup lookup = find_json_value(body, pointer);
-  if (lookup.ambiguous) return two_keys();
+  switch (lookup.doubt) {
+    case JsonLookup::Doubt::repeated: return two_keys();
+    case JsonLookup::Doubt::malformed: return invalid_key("The key cannot be read, as the JSON body is malformed.");
+    case JsonLookup::Doubt::wide: return not_utf8();
+    case JsonLookup::Doubt::none: break;
+  }
   if (lookup.token.empty() || lookup.token == "null") return {};
   std::string storage;
   const auto key = json_id(lookup.token, storage);
@@ -86,15 +93,24 @@ FoundKey key_in_form(std::string_view body, std::string_view name, bool spaces_a
     append_unescaped(decoded, text.substr(0, 3 * (longest + 1)), ' ');
     return decoded;
   };
-  // As a file that curl sends ends.
+  // As a file that curl sends may begin and end.
+  if (body.starts_with("\xEF\xBB\xBF")) body.remove_prefix(3);
   while (body.ends_with('\n') || body.ends_with('\r')) body.remove_suffix(1);
+  const auto read_field = [&](std::string_view field, FoundKey& into) {
+    if (decode(take_until(field, '='), name.size()) != name) return;
+    merge_key(into, checked_key(decode(field, longest_key), spaces_allowed));
+  };
   FoundKey found;
+  for (std::string_view rest = body; !rest.empty();) read_field(take_until(rest, '&'), found);
+  if (found.status == Status::invalid || body.find(';') == std::string_view::npos) return found;
+
+  // Some servers end a field at a semicolon too.
+  FoundKey other;
   while (!body.empty()) {
-    std::string_view field = take_until(body, '&');
-    if (decode(take_until(field, '='), name.size()) != name) continue;
-    merge_key(found, checked_key(decode(field, longest_key), spaces_allowed));
+    for (std::string_view rest = take_until(body, '&'); !rest.empty();) read_field(take_until(rest, ';'), other);
   }
-  return found;
+  if (other.status == found.status && other.key == found.key) return found;
+  return invalid_key("The key is ambiguous, as a semicolon next to it is not escaped.");
 }
 
 FoundKey key_in_parts(std::string_view body, const Parameterised& media, std::string_view name, bool spaces_allowed) {
@@ -118,7 +134,10 @@ FoundKey key_in_body(const Request& request, const KeySource& source, bool space
     return key_in_parts(request.body, *type.media, source.name, spaces_allowed);
   }
   const bool form = type.syntax == BodyType::Syntax::form || type.media->type.empty();
-  return form ? key_in_form(request.body, source.name, spaces_allowed) : FoundKey{};
+  if (!form) return {};
+  const std::string_view charset = type.media->parameter("charset").value_or("");
+  if (starts_with_ignoring_case(charset, "utf-16") || starts_with_ignoring_case(charset, "utf-32")) return not_utf8();
+  return key_in_form(request.body, source.name, spaces_allowed);
 }
 
 }  // namespace

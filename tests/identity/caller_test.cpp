@@ -106,6 +106,26 @@ TEST(Proof, PartsSignaturesWhichAreAllAnonymous) {
                  {{"Authorization: digest username=\"a\", nc=1"}}});
 }
 
+TEST(Proof, PartsSignaturesThatAreKnownByTheirShape) {
+  for (const std::string_view start :
+       {"V2-HMAC-SHA256, Signature: ", "WECHATPAY2-SHA256-RSA2048 ", "GCS v1HMAC:key:", "EG1-HMAC-SHA256 timestamp=",
+        "TC3-HMAC-SHA256 ", "GOOG4-HMAC-SHA256 ", "MAC id=a, ts=", "SHA256withRSA ", "HmacSHA512 ", "acme-sig ",
+        "SigV4 ", "Signature ", "SharedAccessSignature ", "keyId=a,algorithm=x,signature=", "signature=a, created=",
+        "Acme id=a;nonce_str=", "Acme id=a&sig=", "Acme requestSignature = ", R"(Acme {"hmac":)"}) {
+    SCOPED_TRACE(start);
+    expect_proofs({{{}}, {{concat("Authorization: ", start, "1")}}, {{concat("Authorization: ", start, "2")}}});
+  }
+}
+
+TEST(Tenant, AnOpaqueKeyIsNoSignatureByAnAccidentOfItsLetters) {
+  for (const std::string_view value :
+       {"Token abc", "ApiKey 1-sha-rsa-sig-hmac", "ApiKey sha256:abc", "ApiKey a1hmac2:b",
+        "Key a/nonce=", "Key a+hmac==", "hmac-sha256-abc", "Shared abc", "Universal abc", "Insight abc", "Signal abc",
+        "AuthMachine abc", R"(Token token="nonce")", "Token design=1", "Bearer signature=1", "basic hmac:1"}) {
+    EXPECT_NE(caller_of({concat("Authorization: ", value)}).tenant, caller_of({}).tenant) << value;
+  }
+}
+
 TEST(Proof, HasTheCredentialsOfASharedTenant) {
   expect_proofs(
       {{{}}, {{"Authorization: Bearer a"}}, {{"Authorization: Bearer b"}}, {{"X-API-Key: a"}}, {{"Api-Key: a"}}},
@@ -113,10 +133,36 @@ TEST(Proof, HasTheCredentialsOfASharedTenant) {
 }
 
 TEST(Proof, CoversEachHeaderThatSuggestsIdentity) {
-  for (const std::string_view name :
-       {"X-Auth", "X-Access-Token", "Ocp-Apim-Subscription-Key", "X-Secret", "SESSION", "Stripe-Account", "X-Tenant-Id",
-        "OpenAI-Organization", "Remote_User", "X-Client-Id", "X-Consumer-Id", "X-Customer", "X-Email", "X-Identity",
-        "X-JWT", "X-MS-CLIENT-PRINCIPAL", "X-Workspace", "X-Forwarded-Client-Cert", "X-SSL-Client-S-DN"}) {
+  for (const std::string_view name : {"X-Auth",
+                                      "X-Access-Token",
+                                      "Ocp-Apim-Subscription-Key",
+                                      "X-Secret",
+                                      "SESSION",
+                                      "Stripe-Account",
+                                      "X-Tenant-Id",
+                                      "OpenAI-Organization",
+                                      "Remote_User",
+                                      "X-Client-Id",
+                                      "X-Consumer-Id",
+                                      "X-Customer",
+                                      "X-Email",
+                                      "X-Identity",
+                                      "X-JWT",
+                                      "X-MS-CLIENT-PRINCIPAL",
+                                      "X-Workspace",
+                                      "X-Forwarded-Client-Cert",
+                                      "X-SSL-Client-S-DN",
+                                      "X-Password",
+                                      "X-Credential",
+                                      "X-Login",
+                                      "X-Merchant-Id",
+                                      "X-App-Id",
+                                      "X-Amzn-Oidc-Data",
+                                      "X-Uid",
+                                      "X-SSL-CN",
+                                      "X-Request-Identity",
+                                      "X-Trace-Token",
+                                      "X-Auth-Request-Uid"}) {
     SCOPED_TRACE(name);
     expect_proofs({{{}}, {{concat(name, ": 1")}}, {{concat(name, ": 2")}}});
     EXPECT_TRUE(identity::is_credential_header(name, {}));
@@ -131,6 +177,14 @@ TEST(Proof, OverlooksWhatSaysNothingOfTheCaller) {
   EXPECT_EQ(caller_of({"X-Retry-Token: a"}, {}, {.name = "x-retry-token"}).proof, caller_of({}).proof);
 }
 
+TEST(Proof, OverlooksWhatNamesOneTry) {
+  for (const std::string_view name :
+       {"X-Request-Id", "X-Request-UUID", "X-Request-Uid", "X-Trace-UID", "x_correlation_uid", "Merchant-Request-Id",
+        "X-Customer-TraceId", "X-Login-Timestamp"}) {
+    EXPECT_EQ(caller_of({concat(name, ": 1")}).proof, Id{}) << name;
+  }
+}
+
 TEST(Proof, CoversCookiesAndCertificatesUnlessThereIsABearerToken) {
   expect_proofs({{{"Cookie: a=1; b=2"}, {"Cookie: b=2", "Cookie: _gid=7;a=1;"}},
                  {{"Cookie: a=1; b=3"}},
@@ -140,7 +194,9 @@ TEST(Proof, CoversCookiesAndCertificatesUnlessThereIsABearerToken) {
   const std::string bearer = "Authorization: Bearer a";
   expect_proofs({{{bearer}, {bearer, "Cookie: a=1", "X-Forwarded-Client-Cert: a"}}, {{bearer, "X-User: 1"}}});
   for (const char* const line :
-       {"Authorization: Basic a", "Authorization: Bearer undefined", "Authorization: Bearer", "X-API-Key: a"}) {
+       {"Authorization: Basic a", "Authorization: Bearer undefined", "Authorization: Bearer NULL",
+        "Authorization: Bearer None", "Authorization: Bearer nil", "Authorization: Bearer False",
+        "Authorization: Bearer", "X-API-Key: a"}) {
     expect_proofs({{{line, "Cookie: a=1"}}, {{line, "Cookie: a=2"}}});
   }
 }

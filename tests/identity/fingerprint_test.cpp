@@ -112,6 +112,23 @@ TEST(Fingerprint, OnlyListedHeadersCount) {
                   {.headers = {"api-version", "Date"}});
 }
 
+TEST(Fingerprint, HeadersThatNameAnOperationAlwaysCount) {
+  for (const std::string_view name : {"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override", "X-Amz-Target",
+                                      "SOAPAction", "Content-Range"}) {
+    SCOPED_TRACE(name);
+    const std::string lower = to_lower(name);
+    const Sent sent{"/", {{name, "a"}}};
+    const Groups<Sent> groups = {{Sent{}}, {sent, Sent{"/", {{lower, "a"}}}}, {Sent{"/", {{name, "b"}}}}};
+    expect_requests(groups);
+    expect_requests(groups, {.raw = true});
+    EXPECT_EQ(Fingerprinter({.headers = {lower}}).meaning(sent.request()), Fingerprinter().meaning(sent.request()));
+    EXPECT_TRUE(identity::is_fingerprinted_header(name));
+  }
+  EXPECT_TRUE(identity::is_fingerprinted_header("content-type"));
+  EXPECT_TRUE(identity::is_fingerprinted_header("Content-Encoding"));
+  EXPECT_FALSE(identity::is_fingerprinted_header("Keep-Alive"));
+}
+
 TEST(Fingerprint, TheSameBytesMatchAfterAnyChangeOfRule) {
   const Sent sent{
       "/a?ts=1", {{"Host", "api.example"}, {"Content-Type", json_media}, {"Api-Version", "1"}}, R"({"a":1})"};

@@ -53,6 +53,12 @@ TEST(Golden, ExactAndTarget) {
   EXPECT_EQ(fingerprinter.meaning(request).target.hex(), "95e533b62878e8190d8fb0e5baf71de2");
 }
 
+TEST(Golden, TargetWithAnOperation) {
+  const std::vector<Field> fields = {{"X-HTTP-Method-Override", "PUT"}, {"Api-Version", "3"}, {"SOAPAction", "Pay"}};
+  EXPECT_EQ(identity::Fingerprinter({.headers = {"Api-Version"}}).meaning({"POST", "/", fields, ""}).target.hex(),
+            "8dc28d6cc260fad119c7995c5a62269f");
+}
+
 TEST(Golden, Json) {
   EXPECT_EQ(
       digest_of(json_media, R"({"b":[1,-0,1.50,2e300,true,null,"\u00e9"],"aa":{"z":false,"y":""},"c":100})").hex(),

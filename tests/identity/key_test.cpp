@@ -80,7 +80,8 @@ TEST(Key, InJsonIsAStringOrAnInteger) {
   for (const std::string_view value : {"1.5", "1e2", "true", "[]", "{}", "\"\"", "\"a b\"", R"("\ud800")"}) {
     EXPECT_EQ(json_key(concat("{\"id\":", value, "}")), bad_key) << value;
   }
-  for (const std::string_view body : {"", "{}", "[]", "7", R"({"id":null})", R"({"ID":1})", R"({"id":"a")", "id=1"}) {
+  for (const std::string_view body :
+       {"", "{}", "[]", "7", R"({"id":null})", R"({"ID":1})", R"({"a":1,})", "id=1", "<id>1</id>"}) {
     EXPECT_EQ(json_key(body), no_key) << body;
   }
 }
@@ -96,7 +97,49 @@ TEST(Key, IsFoundInWhatALenientUpstreamWouldTake) {
   EXPECT_EQ(json_key(concat(R"({"x":NaN,"\ud800":"\ud800","deep":)", repeated("[", 9999), repeated("]", 9999),
                             R"(,"id":"a"})")),
             "a");
+  EXPECT_EQ(form_key(concat("\xEF\xBB\xBF", "a[key]=k")), "k");
   EXPECT_EQ(form_key("note=100% {sure}&&a[key]=k\r\n"), "k");
+}
+
+TEST(Key, InJsonOutlivesALaterFault) {
+  for (const std::string_view end :
+       {"", ",}", "}}", "}\n{\"x\":1}", "} // done", R"(,"x":{"id":"b"},})", R"(,"x":"cut)"}) {
+    EXPECT_EQ(json_key(concat(R"({"id":"a")", end)), "a") << end;
+  }
+  EXPECT_EQ(json_key(concat(R"({"id":"a"})", '\0')), "a");
+  EXPECT_EQ(json_key(R"({"d":[{"id":7,}]})", "/d/0/id"), "7");
+}
+
+TEST(Key, InMalformedJsonIsInvalidWhereItIsInDoubt) {
+  for (const std::string_view body : {R"({"id":"a"} {"id":"b"})", R"({} {"id":"b"})", R"({"id":"a",,"\u0069d":"b"})",
+                                      R"({"id":"a","id":)", R"({"x":1,,"id":"a"})", R"({"x":[1,"id":"a"})", "{id:'a'}",
+                                      R"(/**/{"id":"a"})", R"({"id":"a)", R"({"id":12)"}) {
+    EXPECT_EQ(json_key(body), bad_key) << body;
+  }
+}
+
+TEST(Key, InUtf16OrUtf32IsInvalid) {
+  const auto widened = [](std::size_t before, std::size_t after) {
+    std::string wide;
+    for (const char c : std::string_view(R"( {"id":"a"})"))
+      append(wide, std::string(before, '\0'), c, std::string(after, '\0'));
+    return wide;
+  };
+  for (const std::string& body : {widened(0, 1), widened(1, 0), widened(0, 3), widened(3, 0),
+                                  "\xFF\xFE" + widened(0, 1), "\xFE\xFF" + widened(1, 0)}) {
+    EXPECT_EQ(json_key(body), bad_key);
+  }
+  EXPECT_EQ(json_key(std::string(3, '\0') + "binary id"), no_key);
+  EXPECT_EQ(form_key(widened(0, 1), concat(form_media, "; charset=UTF-16LE")), bad_key);
+}
+
+TEST(Key, InAFormMustNotDependOnASemicolon) {
+  for (const std::string_view body : {"x=1;a[key]=k", "a[key]=k;x=1", "a[key]=k&x=1;a[key]=l"}) {
+    EXPECT_EQ(form_key(body), bad_key) << body;
+  }
+  EXPECT_EQ(form_key("x=1;y=2&a[key]=k%3B"), "k;");
+  EXPECT_EQ(form_key("a[key]=k&x=1;a[key]=k"), "k");
+  EXPECT_EQ(form_key("x=1;y=2"), no_key);
 }
 
 TEST(Key, InAForm) {
