@@ -17,7 +17,7 @@ add_part(http USES net LINKS Boost::url ZLIB::ZLIB)
 add_part(store USES net telemetry LINKS PkgConfig::hiredis SQLite::SQLite3 OpenSSL::Crypto Boost::url)
 add_subdirectory(store)
 add_part(identity USES core LINKS OpenSSL::Crypto Boost::headers)
-add_part(engine USES store http LINKS OpenSSL::Crypto ZLIB::ZLIB nlohmann_json::nlohmann_json)
+add_part(engine USES store http LINKS OpenSSL::Crypto PkgConfig::xxhash nlohmann_json::nlohmann_json)
 add_part(proxy USES engine identity LINKS nlohmann_json::nlohmann_json)
 add_part(admin USES engine LINKS OpenSSL::Crypto Boost::url nlohmann_json::nlohmann_json)
 add_part(config USES proxy admin LINKS yaml-cpp OpenSSL::Crypto nlohmann_json::nlohmann_json)
@@ -31,4 +31,8 @@ target_compile_definitions(idemproxy_app PRIVATE IDEMPROXY_VERSION="${PROJECT_VE
 
 add_executable(idemproxy app/main.cpp)
 target_link_libraries(idemproxy PRIVATE idemproxy_app)
+if(NOT IDEMPROXY_SANITIZE)
+  # Requests come and go in batches, which overflow the few blocks that glibc's allocator keeps at hand.
+  target_link_libraries(idemproxy PRIVATE mimalloc)
+endif()
 set_target_properties(idemproxy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

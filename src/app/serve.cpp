@@ -1,6 +1,5 @@
 #include "idemproxy/app/serve.hpp"
 
-#include <malloc.h>
 #include <sys/resource.h>
 
 #include <csignal>
@@ -27,9 +26,6 @@ void prepare_process() {
   ::getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &files);
-  // By default glibc learns to serve large bodies from its heap, and then keeps their memory past buffer_budget.
-  ::mallopt(M_MMAP_THRESHOLD, 2 * proxy::mebibyte);
-  ::mallopt(M_TRIM_THRESHOLD, 8 * proxy::mebibyte);
 }
 
 net::TlsContext listener_tls_of(const config::Settings& settings) {

@@ -1,6 +1,7 @@
 #include "idemproxy/engine/codec.hpp"
 
-#include <zlib.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "cipher.hpp"
 #include "idemproxy/core/text.hpp"
@@ -77,8 +78,8 @@ std::uint64_t high_byte_first(std::string_view bytes) {
   return number;
 }
 
-std::uint64_t checksum_of(std::string_view bytes) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+std::uint32_t checksum_of(std::string_view bytes) {
+  return static_cast<std::uint32_t>(XXH3_64bits(bytes.data(), bytes.size()));
 }
 
 /// Ends a value with its private part, sealed if there is a cipher, and the checksum.
@@ -89,7 +90,7 @@ void finish_value(std::string& out, const Id& id, Cipher* cipher, const Write& w
   const std::size_t start = out.size();
   write_private(wire);
   if (cipher != nullptr) cipher->seal(id, out, start);
-  const std::uint64_t checksum = checksum_of(out);
+  const std::uint32_t checksum = checksum_of(out);
   for (int shift = 24; shift >= 0; shift -= 8) out += static_cast<char>(checksum >> shift);
 }
 

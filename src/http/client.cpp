@@ -57,7 +57,7 @@ Task<Reply> Client::fetch(const Url& url, Call call) {
       pool.give_back(std::move(connection));
       co_return reply;
     }
-    const bool stale = progress == Progress::need_input && connection->reused && connection->stream.input_ended();
+    const bool stale = progress == Progress::need_input && connection->answers != 0 && connection->stream.input_ended();
     if (!stale) {
       reply.error = progress == Progress::too_large ? "the answer is too large" : "no whole answer came in time";
       co_return reply;

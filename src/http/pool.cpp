@@ -6,6 +6,7 @@ namespace {
 
 /// A busy connection is never idle, so without an age limit it would stay with an address that the name has left.
 constexpr Duration named_server_lifetime = 10s;
+constexpr Duration trusted_idle_time = 2ms;
 
 /// Some servers send the body that they announce even where there must be none. It would pass for the next response.
 bool may_leave_stray_body(const Head& response) {
@@ -26,13 +27,14 @@ bool Pool::usable(const Connection& connection, Instant now) const {
          !connection.stream.input_ended() && connection.stream.input().empty();
 }
 
-std::unique_ptr<Connection> Pool::take_idle() {
+std::unique_ptr<Connection> Pool::take_idle(bool wary) {
   const Instant now = loop_.now();
   while (!idle_.empty()) {
     std::unique_ptr<Connection> connection = std::move(idle_.back());
     idle_.pop_back();
-    // A request sent to a server that has already closed could not be told from one that it ran.
-    if (!usable(*connection, now) || !connection->stream.is_quiet()) continue;
+    // Some servers close after their first answer without saying so.
+    const bool trusted = !wary && connection->answers > 1 && now - connection->idle_since < trusted_idle_time;
+    if (!usable(*connection, now) || !(trusted || connection->stream.is_quiet())) continue;
     connection->stream.watch(nullptr);
     return connection;
   }
@@ -59,10 +61,9 @@ void Pool::give_back(std::unique_ptr<Connection> connection) {
       stream.output_failed() || !usable(*connection, now)) {
     return;
   }
-  connection->reused = true;
+  ++connection->answers;
   // The read that notices a close is also the one that gets the next response.
   stream.watch(&changed_);
-  stream.shrink();
   stream.read_more();
   idle_.push_back(std::move(connection));
   if (reaper_idle_) changed_.notify();

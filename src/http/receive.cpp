@@ -6,10 +6,7 @@ Progress poll_head(net::Stream& stream, Reader& reader) {
   std::string_view input = stream.input();
   const Progress progress = reader.read_head(input);
   stream.consume(stream.input().size() - input.size());
-  if (progress == Progress::need_input) {
-    stream.shrink();
-    stream.read_more();
-  }
+  if (progress == Progress::need_input) stream.read_more();
   return progress;
 }
 

@@ -21,10 +21,11 @@ void append_status_line(std::string& out, int status, std::string_view reason) {
 void append_field(std::string& out, std::string_view name, std::string_view value) {
   const std::size_t start = out.size();
   out.resize(start + name.size() + value.size() + 4);
-  char* next = std::ranges::copy(name, &out[start]).out;
+  char* next = &out[start];
+  next += name.copy(next, name.size());
   *next++ = ':';
   *next++ = ' ';
-  next = std::ranges::copy(value, next).out;
+  next += value.copy(next, value.size());
   *next++ = '\r';
   *next = '\n';
 }

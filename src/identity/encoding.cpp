@@ -31,7 +31,7 @@ std::string Encoding::of_text(std::string_view text) {
   Encoding encoding;
   encoding.put_text([&](char*& out, const char* limit) {
     const std::string_view piece = text.substr(0, static_cast<std::size_t>(limit - out));
-    out = std::ranges::copy(piece, out).out;
+    out += piece.copy(out, piece.size());
     text.remove_prefix(piece.size());
     return text.empty() ? Decoded::all : Decoded::some;
   });

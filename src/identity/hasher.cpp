@@ -1,43 +1,33 @@
 #include "hasher.hpp"
 
-#include <openssl/evp.h>
-
 #include <algorithm>
-#include <stdexcept>
 
 #include "idemproxy/core/text.hpp"
 
+// OpenSSL would have us use EVP, whose set-up allocates, and takes longer than most of these digests do.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
 namespace idemproxy::identity {
-namespace {
 
-thread_local std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> spare_context{nullptr, EVP_MD_CTX_free};
-
-// A digest that silently came out the same for all would replay one caller's answer to another.
-void require_digest(bool succeeded) {
-  if (!succeeded) throw std::runtime_error("OpenSSL could not compute SHA-256");
+Hasher::Hasher(Domain domain) {
+  SHA256_Init(&context_);
+  tag('1');
+  tag(static_cast<char>(domain));
 }
 
-}  // namespace
-
-void Hasher::Recycle::operator()(EVP_MD_CTX* context) const { spare_context.reset(context); }
-
 void Hasher::flush() {
-  if (!context_) {
-    static const EVP_MD* const sha256 = EVP_MD_fetch(nullptr, "SHA256", nullptr);
-    context_.reset(spare_context ? spare_context.release() : EVP_MD_CTX_new());
-    require_digest(context_ && EVP_DigestInit_ex2(context_.get(), sha256, nullptr) == 1);
-  }
-  require_digest(EVP_DigestUpdate(context_.get(), gathered_.data(), used_) == 1);
+  SHA256_Update(&context_, gathered_.data(), used_);
   used_ = 0;
 }
 
 Hasher& Hasher::bytes(std::string_view raw) {
   if (raw.size() <= gathered_.size() - used_) {
-    std::ranges::copy(raw, gathered_.data() + used_);
+    raw.copy(gathered_.data() + used_, raw.size());
     used_ += raw.size();
   } else {
     flush();
-    require_digest(EVP_DigestUpdate(context_.get(), raw.data(), raw.size()) == 1);
+    SHA256_Update(&context_, raw.data(), raw.size());
   }
   return *this;
 }
@@ -56,8 +46,7 @@ Hasher& Hasher::lower_text(std::string_view raw) {
 Hasher::Digest Hasher::finish() {
   flush();
   Digest digest{};
-  require_digest(EVP_DigestFinal_ex(context_.get(), reinterpret_cast<unsigned char*>(digest.data()), nullptr) == 1);
-  context_.reset();
+  SHA256_Final(reinterpret_cast<unsigned char*>(digest.data()), &context_);
   return digest;
 }
 
@@ -67,3 +56,5 @@ Id Hasher::id() {
 }
 
 }  // namespace idemproxy::identity
+
+#pragma GCC diagnostic pop

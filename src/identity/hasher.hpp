@@ -1,15 +1,14 @@
 #pragma once
 
+#include <openssl/sha.h>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <memory>
 #include <string_view>
 
 #include "idemproxy/core/id.hpp"
-
-struct evp_md_ctx_st;
 
 namespace idemproxy::identity {
 
@@ -44,10 +43,7 @@ class Hasher {
  public:
   using Digest = std::array<char, 32>;
 
-  explicit Hasher(Domain domain) {
-    tag('1');
-    tag(static_cast<char>(domain));
-  }
+  explicit Hasher(Domain domain);
 
   Hasher& tag(char letter) {
     *room(1) = letter;
@@ -65,10 +61,6 @@ class Hasher {
   Id id();
 
  private:
-  struct Recycle {
-    void operator()(evp_md_ctx_st* context) const;
-  };
-
   char* room(std::size_t size) {
     if (gathered_.size() - used_ < size) flush();
     return gathered_.data() + used_;
@@ -82,7 +74,7 @@ class Hasher {
 
   void flush();
 
-  std::unique_ptr<evp_md_ctx_st, Recycle> context_;
+  SHA256_CTX context_;
   std::size_t used_ = 0;
   std::array<char, 1024> gathered_;
 };

@@ -10,7 +10,8 @@ namespace idemproxy::net {
 
 namespace {
 
-constexpr std::size_t small_buffer = 3 * 1024;
+constexpr std::size_t small_buffer = 2 * 1024;
+constexpr std::size_t buffer_growth = 8;
 constexpr std::size_t bulk_buffer = 128 * 1024;
 
 bool kernel_reports(Socket& socket, short events) {
@@ -67,7 +68,7 @@ void Stream::Impl::start_tls(TlsContext context, const std::string* host) {
 void Stream::Impl::make_room() {
   const std::size_t unread = end - begin;
   std::size_t wanted = std::max(capacity, small_buffer);
-  if (capacity != 0 && end == capacity) wanted = std::max(wanted, bulk_buffer);
+  if (capacity != 0 && end == capacity) wanted = std::max(wanted, std::min(buffer_growth * capacity, bulk_buffer));
   if (unread > wanted / 2) wanted *= 2;
   if (wanted != capacity) {
     auto larger = std::make_unique_for_overwrite<char[]>(wanted);
@@ -83,6 +84,11 @@ void Stream::Impl::make_room() {
 
 void Stream::Impl::start_read() {
   auto on_read = [this, self = shared_from_this()](const ErrorCode& error, std::size_t count) {
+    if (std::exchange(shrinking, false) && error == asio::error::operation_aborted && socket.is_open()) {
+      capacity = begin = end = 0;
+      make_room();
+      return start_read();
+    }
     reading = false;
     end += count;
     if (error) {
@@ -204,14 +210,15 @@ void Stream::end_output() {
   if (!impl_->writing && !impl_->output_failed) impl_->finish_output();
 }
 
+bool Stream::has_grown() const { return impl_->capacity > small_buffer && !impl_->shrinking; }
+
 void Stream::shrink() {
   Impl& self = *impl_;
-  if (self.reading || self.begin != self.end) return;
-  self.begin = self.end = 0;
-  if (self.capacity > small_buffer) {
-    self.buffer.reset();
-    self.capacity = 0;
-  }
+  // The read under way holds the buffer, and to cancel it is to cancel a write too.
+  if (!has_grown() || !self.reading || self.writing || self.opening || self.begin != self.end) return;
+  self.shrinking = true;
+  ErrorCode error;
+  std::ignore = self.socket.cancel(error);
 }
 
 void Stream::close() {

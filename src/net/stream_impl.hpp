@@ -48,6 +48,7 @@ struct Stream::Impl : std::enable_shared_from_this<Impl> {
   std::size_t begin = 0;
   std::size_t end = 0;
   bool reading = false;
+  bool shrinking = false;
   bool input_ended = false;
   bool input_broken = false;
   bool reset = false;

@@ -28,9 +28,7 @@ struct Client {
 
   /// Between requests' bytes: listens, so that a close is noticed. The same read gets the next request.
   void listen_for_close() {
-    if (!stream || stream.input().size() >= http::max_head_size) return;
-    stream.shrink();
-    stream.read_more();
+    if (stream && stream.input().size() < http::max_head_size) stream.read_more();
   }
 
   Service& service;

@@ -28,7 +28,7 @@ bool is_gzip(const http::Head& response) {
 }  // namespace
 
 Task<bool> FirstRun::connect() {
-  connection_ = exchange_.context.upstream.take_idle();
+  connection_ = exchange_.context.upstream.take_idle(true);
   if (!connection_) refusal_ = co_await connect_upstream(exchange_, connection_);
   co_return connection_ != nullptr;
 }

@@ -20,7 +20,7 @@ bool is_set_only_by_proxy(std::string_view name) {
 /// The proxy decides by these, so the upstream must see just what it saw.
 bool decides_identity(const Field& field, const Exchange& exchange) {
   const auto is = [&](std::string_view name) { return field.is(name); };
-  return is("Host") || is("Content-Length") || is("Content-Type") || is("Content-Encoding") || is("Idempotency-Key") ||
+  return is("Host") || is("Content-Length") || identity::is_fingerprinted_header(field.name) || is("Idempotency-Key") ||
          is(exchange.route.key_from.name) || identity::is_credential_header(field.name, exchange.settings.tenant) ||
          std::ranges::any_of(exchange.route.fingerprint.headers, is);
 }

@@ -1,5 +1,8 @@
 #include "request.hpp"
 
+#include <atomic>
+#include <bit>
+
 #include "first_run.hpp"
 #include "gates.hpp"
 #include "pass_through.hpp"
@@ -15,6 +18,15 @@ using identity::FoundKey;
 constexpr std::size_t largest_eager_body = 4 * 1024;
 /// From this size, hashing would hold up the thread's other connections for over a millisecond.
 constexpr std::size_t smallest_offloaded_body = 256 * 1024;
+
+/// Whether the process has probably seen this reference lately. It is only a hint of which step to try first.
+bool note_reference(const Id& reference) {
+  static std::array<std::atomic<std::uint16_t>, 1U << 16U> tags;
+  const auto [slot, tag] = std::bit_cast<std::array<std::array<std::uint16_t, 2>, 4>>(reference.bytes)[0];
+  const bool seen = tags[slot].load(std::memory_order_relaxed) == tag;
+  tags[slot].store(tag, std::memory_order_relaxed);
+  return seen;
+}
 
 /// Runs work whose time grows with the request's body.
 Task<> work_on_body(Exchange& exchange, const std::function<void()>& work) {
@@ -62,7 +74,9 @@ Task<std::optional<Refusal>> protect(Exchange& exchange) {
   exchange.access.reference = claim.reference;
   const identity::Fingerprinter& fingerprinter = exchange.lane.fingerprinter;
   if (request.body.size() <= largest_eager_body) {
-    claim.fingerprint = {fingerprinter.exact(request), fingerprinter.meaning(request)};
+    claim.fingerprint.exact = fingerprinter.exact(request);
+    // A retry nearly always has the same bytes, and then needs neither a meaning nor a reservation.
+    if (!note_reference(claim.reference)) claim.fingerprint.meaning = fingerprinter.meaning(request);
   } else {
     const std::function<void()> digest_bytes = [&] { claim.fingerprint.exact = fingerprinter.exact(request); };
     co_await work_on_body(exchange, digest_bytes);

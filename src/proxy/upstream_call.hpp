@@ -39,7 +39,7 @@ class UpstreamCall {
   /// Rises whenever bytes move in either direction.
   std::uint64_t activity() const { return stream().bytes_sent() + received_ + stream().input().size(); }
   /// Whether a pooled connection ended without a byte of an answer.
-  bool met_stale_connection() const { return connection_->reused && received_ == 0 && stream().input().empty(); }
+  bool met_stale_connection() const { return connection_->answers != 0 && received_ == 0 && stream().input().empty(); }
   net::Stream& stream() const { return connection_->stream; }
   void end_output();
 

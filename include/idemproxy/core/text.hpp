@@ -11,8 +11,9 @@ namespace idemproxy {
 
 constexpr char ascii_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c; }
 
-constexpr bool equals_ignoring_case(std::string_view a, std::string_view b) {
-  return std::ranges::equal(a, b, {}, ascii_lower, ascii_lower);
+[[gnu::always_inline]] constexpr bool equals_ignoring_case(std::string_view a, std::string_view b) {
+  // Most names differ in size, and most that match are spelled alike.
+  return a.size() == b.size() && (a == b || std::ranges::equal(a, b, {}, ascii_lower, ascii_lower));
 }
 
 constexpr bool starts_with_ignoring_case(std::string_view text, std::string_view prefix) {

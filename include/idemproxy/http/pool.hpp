@@ -12,7 +12,7 @@ namespace idemproxy::http {
 struct Connection {
   net::Stream stream;
   Reader reader{Reader::Side::responses};
-  bool reused = false;
+  std::uint64_t answers = 0;
   Instant retire_at = never;
   Instant idle_since;
 };
@@ -29,8 +29,9 @@ class Pool {
  public:
   Pool(net::Loop& loop, net::Endpoint endpoint, net::TlsContext tls, Duration idle_timeout);
 
-  /// The most recently used connection that is still open, or null.
-  std::unique_ptr<Connection> take_idle();
+  /// The most recently used connection that is still open, or null. A request that meets a close cannot be told
+  /// from one that ran, so with `wary` the kernel is asked even about a connection that has only just worked.
+  std::unique_ptr<Connection> take_idle(bool wary = false);
   Task<Connected> connect(Instant deadline);
 
   /// Keeps the connection if its response was read whole and allows another. The request must have been sent whole.

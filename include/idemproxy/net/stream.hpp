@@ -53,7 +53,8 @@ class Stream {
   /// Ends the output once the backlog has gone. Input goes on.
   void end_output();
 
-  /// Gives back the memory of buffers that grew.
+  bool has_grown() const;
+  /// While it waits for input with none unread: gives back the memory of a buffer that has grown.
   void shrink();
 
   void close();
