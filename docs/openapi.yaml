@@ -29,8 +29,8 @@ components:
       name: Idempotency-Key
       in: header
       description: &key >-
-        Makes the request safe to retry. Use one key for one intention. To learn the result, send the same request with
-        the same key again.
+        Makes the request safe to retry. Give each operation its own key, and repeat the request with that key until you
+        have its result.
       schema:
         $ref: "#/components/schemas/IdempotencyKey"
     RequiredIdempotencyKey:
@@ -48,14 +48,14 @@ components:
         type: string
         enum: ["true"]
     RetryAfter:
-      description: Seconds to wait before sending the same request with the same key again.
+      description: Seconds to wait before a retry.
       schema:
         type: integer
         minimum: 0
 
   responses:
     Problem:
-      description: Any error from the proxy. `retryable` says whether to send the same request with the same key again.
+      description: Any error from the proxy. `retryable` says whether a retry is worth making.
       headers: &retry
         Retry-After:
           $ref: "#/components/headers/RetryAfter"
@@ -159,7 +159,7 @@ components:
         code:
           $ref: "#/components/schemas/Code"
         retryable:
-          description: Whether sending the same request with the same key again can help.
+          description: Whether a retry, unchanged and with its key, can get another answer.
           type: boolean
         reference:
           description: The id of the key's record, for the API's operators.

@@ -15,7 +15,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "The store of {{ $labels.job }} is out of reach, so keyed requests get 503."
+          summary: "The store of {{ $labels.job }} does not answer, so keyed requests get 503."
 
       - alert: IdemproxyStoreRefusing
         expr: |
@@ -70,6 +70,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "An unknown record of {{ $labels.job }} will soon expire, and a retry could then run twice."
+
+      - alert: IdemproxyRecordsUnreadable
+        expr: max by (job) (idemproxy_open_records{state="unreadable"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} cannot read some open records, so their keys are blocked and take no verdict."
 
       - alert: IdemproxyReconcileFailing
         expr: |

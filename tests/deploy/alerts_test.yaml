@@ -107,6 +107,18 @@ tests:
         eval_time: 1m
         exp_samples: [{labels: '{job="bad"}', value: 1}]
 
+  - name: One replica that cannot read is enough, and a short roll-out is not
+    interval: 1m
+    input_series:
+      - {series: 'idemproxy_open_records{job="bad",state="unreadable",instance="a"}', values: 1x15}
+      - {series: 'idemproxy_open_records{job="bad",state="unreadable",instance="b"}', values: 0x15}
+      - {series: 'idemproxy_open_records{job="good",state="unreadable",instance="a"}', values: 0x10 3x4}
+      - {series: 'idemproxy_open_records{job="good",state="unknown",instance="a"}', values: 5x15}
+    promql_expr_test:
+      - expr: sum by (job) (ALERTS{alertname="IdemproxyRecordsUnreadable",alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{job="bad"}', value: 1}]
+
   - name: A failure every ten minutes, the longest back-off, keeps it firing
     interval: 1m
     input_series:
