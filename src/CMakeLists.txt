@@ -33,6 +33,6 @@ add_executable(idemproxy app/main.cpp)
 target_link_libraries(idemproxy PRIVATE idemproxy_app)
 if(NOT IDEMPROXY_SANITIZE)
   # Requests come and go in batches, which overflow the few blocks that glibc's allocator keeps at hand.
-  target_link_libraries(idemproxy PRIVATE mimalloc)
+  target_link_libraries(idemproxy PRIVATE PkgConfig::jemalloc)
 endif()
 set_target_properties(idemproxy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -2,6 +2,10 @@
 
 #include "idemproxy/app/run.hpp"
 
+// jemalloc's settings. Large blocks go back to the system when freed. Otherwise each thread would keep those of its
+// last large body, and many threads would together hold far more than `buffer_budget`.
+[[gnu::used]] const char* malloc_conf = "oversize_threshold:1048576";
+
 int main(int argc, char** argv) {
   std::vector<std::string> environment;
   for (char** variable = environ; *variable != nullptr; ++variable) environment.emplace_back(*variable);

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <list>
 
+#include "command_line.hpp"
 #include "idemproxy/admin/api.hpp"
 #include "idemproxy/engine/sweeper.hpp"
 #include "worker.hpp"
@@ -16,7 +17,6 @@ namespace {
 using telemetry::Level;
 using telemetry::log;
 
-constexpr int bad_settings_status = 2;
 constexpr std::size_t most_admin_connections = 256;
 constexpr Duration worker_check_interval = 5ms;
 
@@ -58,7 +58,7 @@ class Server {
     const store::Health health = runtime_.loop.run(runtime_.store->health());
     if (health.unsafe) {
       log(Level::error, health.problem);
-      return bad_settings_status;
+      return exit_bad_input;
     }
     for (const std::string& warning : health.warnings) log(Level::warn, warning);
     shared_.metrics.set_store_up(health.usable);
@@ -183,7 +183,6 @@ class Server {
 
 int serve(const config::Settings& settings, const Reload& reload) {
   prepare_process();
-  telemetry::set_log_level(settings.log_level);
   try {
     return Server(settings, reload).run();
   } catch (const std::runtime_error& error) {

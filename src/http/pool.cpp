@@ -7,6 +7,7 @@ namespace {
 /// A busy connection is never idle, so without an age limit it would stay with an address that the name has left.
 constexpr Duration named_server_lifetime = 10s;
 constexpr Duration trusted_idle_time = 2ms;
+constexpr Duration wary_period = 10min;
 
 /// Some servers send the body that they announce even where there must be none. It would pass for the next response.
 bool may_leave_stray_body(const Head& response) {
@@ -33,7 +34,8 @@ std::unique_ptr<Connection> Pool::take_idle(bool wary) {
     std::unique_ptr<Connection> connection = std::move(idle_.back());
     idle_.pop_back();
     // Some servers close after their first answer without saying so.
-    const bool trusted = !wary && connection->answers > 1 && now - connection->idle_since < trusted_idle_time;
+    const bool trusted =
+        !wary && now >= wary_until_ && connection->answers > 1 && now - connection->idle_since < trusted_idle_time;
     if (!usable(*connection, now) || !(trusted || connection->stream.is_quiet())) continue;
     connection->stream.watch(nullptr);
     return connection;
@@ -51,6 +53,8 @@ Task<Connected> Pool::connect(Instant deadline) {
   }
   co_return connected;
 }
+
+void Pool::note_stale_connection() { wary_until_ = loop_.now() + wary_period; }
 
 void Pool::give_back(std::unique_ptr<Connection> connection) {
   net::Stream& stream = connection->stream;

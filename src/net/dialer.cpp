@@ -35,7 +35,7 @@ void start_connecting(const std::shared_ptr<Stream::Impl>& impl, const Protocol:
     impl->opening = false;
     impl->opening_error = error;
     if (!error) std::ignore = impl->socket.non_blocking(true, impl->opening_error);
-    if (!error && tcp) tune_tcp(impl->socket.native_handle());
+    if (!error && tcp) std::ignore = impl->socket.set_option(asio::ip::tcp::no_delay(true), impl->opening_error);
     impl->wake();
   });
 }

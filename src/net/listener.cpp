@@ -51,7 +51,7 @@ struct Listener::Impl : std::enable_shared_from_this<Impl> {
     acceptor.open(address.protocol());
     acceptor.set_option(Tcp::acceptor::reuse_address(true));
     // Accepted sockets inherit these. Keep-alive ends a quiet stream whose client has vanished.
-    tune_tcp(acceptor.native_handle());
+    acceptor.set_option(Tcp::no_delay(true));
     acceptor.set_option(Tcp::acceptor::keep_alive(true));
     acceptor.non_blocking(true);
     acceptor.bind(address);

@@ -1,5 +1,6 @@
-#include <netinet/tcp.h>
+#include <linux/sockios.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 
 #include <array>
 #include <cstring>
@@ -27,13 +28,6 @@ void expect_host(SSL* ssl, const std::string& host) {
 }
 
 }  // namespace
-
-void tune_tcp(int descriptor) {
-  const int on = 1;
-  const int most_unsent = bulk_buffer;
-  ::setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  ::setsockopt(descriptor, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &most_unsent, sizeof most_unsent);
-}
 
 void Stream::Impl::fail_output(const ErrorCode& error) {
   output_failed = true;
@@ -204,6 +198,12 @@ std::size_t Stream::backlog() const { return impl_->outgoing.size() - impl_->out
 bool Stream::output_failed() const { return impl_->output_failed; }
 
 std::uint64_t Stream::bytes_sent() const { return impl_->bytes_sent; }
+
+std::uint64_t Stream::progress() const {
+  int unacknowledged = 0;
+  ::ioctl(impl_->socket.native_handle(), SIOCOUTQ, &unacknowledged);
+  return impl_->bytes_sent - static_cast<std::uint64_t>(unacknowledged);
+}
 
 void Stream::end_output() {
   if (std::exchange(impl_->output_ending, true)) return;

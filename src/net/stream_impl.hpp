@@ -18,9 +18,6 @@ using ErrorCode = boost::system::error_code;
 using Protocol = asio::generic::stream_protocol;
 using Socket = asio::basic_stream_socket<Protocol, asio::io_context::executor_type>;
 
-/// Turns off Nagle's delay, and keeps little unsent data in the kernel, so that a slow peer's progress shows in time.
-void tune_tcp(int descriptor);
-
 /// Shared with the operations under way, which may end after the stream is closed.
 struct Stream::Impl : std::enable_shared_from_this<Impl> {
   explicit Impl(Loop& owner) : loop(owner), socket(owner.context().get_executor()) {}

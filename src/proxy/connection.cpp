@@ -100,8 +100,8 @@ Task<> close_gently(Exchange& exchange) {
     const Instant deadline = std::min({exchange.download_deadline(now), give_up_at, quiet_at});
     const bool in_time = co_await client.signal.wait(deadline);
     if (in_time) continue;
-    if (exchange.answer.blocked()) exchange.cut_answer();
-    break;
+    if (!exchange.answer.blocked()) break;
+    exchange.cut_answer_if_stalled();
   }
 }
 

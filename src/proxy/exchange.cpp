@@ -57,7 +57,12 @@ Instant Exchange::upload_deadline(bool awaited, Instant time) {
 
 Instant Exchange::download_deadline(Instant time) {
   const bool awaited = answer.blocked();
-  return download_timer_.deadline(awaited, awaited ? client.stream.bytes_sent() : 0, time, settings.client_timeout);
+  return download_timer_.deadline(awaited, awaited ? client.stream.progress() : 0, time, settings.client_timeout);
+}
+
+void Exchange::cut_answer_if_stalled() {
+  const Instant time = now();
+  if (time >= download_deadline(time)) cut_answer();
 }
 
 std::string& Exchange::start_answer(int status, std::string_view reason) {
@@ -116,7 +121,7 @@ void Exchange::cut_answer() {
 Task<> Exchange::drain_answer() {
   while (answer.blocked()) {
     const bool in_time = co_await client.signal.wait(download_deadline(now()));
-    if (!in_time) cut_answer();
+    if (!in_time) cut_answer_if_stalled();
   }
 }
 

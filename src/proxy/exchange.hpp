@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "client.hpp"
@@ -32,7 +31,7 @@ class Exchange {
   void drop_body();
   /// When the client will have paused too long in sending its body, if that is awaited.
   Instant upload_deadline(bool awaited, Instant time);
-  /// When it will have paused too long in reading its answer.
+  /// When it will have paused too long in reading its answer. Its reading may wake nobody, so ask again then.
   Instant download_deadline(Instant time);
 
   /// Starts the answer, in place of any that has not been sent, and gives the text to append its headers to.
@@ -45,6 +44,7 @@ class Exchange {
   void send_continue();
   /// Ends the connection so that the client can see that its answer is not whole.
   void cut_answer();
+  void cut_answer_if_stalled();
   /// Waits until the client has taken all that was written, and cuts the answer if it stalls.
   Task<> drain_answer();
   /// Writes all of a body that is in memory, at the client's pace.

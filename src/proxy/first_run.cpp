@@ -43,9 +43,8 @@ Task<engine::Ending> FirstRun::exchange(const Id& reference, const Id& attempt) 
   }
   exchange_.access.outcome = enforcing ? Outcome::executed : Outcome::passthrough;
 
-  const std::uint64_t sent_before = call_->stream().bytes_sent();
   call_->upload();
-  if (call_->stream().output_failed() && call_->stream().bytes_sent() == sent_before) {
+  if (call_->stream().output_failed() && call_->bytes_sent() == 0) {
     refusal_.emplace(Outcome::upstream_unreachable);
     ending_.disposition = Disposition::release;
     co_return ending_;
@@ -99,11 +98,10 @@ Instant FirstRun::deadline() {
 std::optional<engine::Ending> FirstRun::on_deadline() {
   const Instant now = exchange_.now();
   if (now >= late_deadline_) return give_up(Outcome::upstream_timeout, Cause::upstream_timeout);
-  if (now >= silence_deadline_) {
-    dismiss_client(Outcome::upstream_timeout);
-  } else {
-    exchange_.cut_answer();
-  }
+  // The upstream may have read more of the request without waking anybody.
+  deadline();
+  if (now >= silence_deadline_) dismiss_client(Outcome::upstream_timeout);
+  exchange_.cut_answer_if_stalled();
   return advance();
 }
 

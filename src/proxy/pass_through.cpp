@@ -65,15 +65,14 @@ class Relay {
   Step on_deadline() {
     const Instant now = exchange_.now();
     if (now >= upload_deadline_) return give_up(Refusal(Outcome::request_timeout));
-    if (now >= silence_deadline_ && call.uploaded() && !std::exchange(passed_close_on_, true)) {
+    if (now >= check_at_ && exchange_.client.stream.peer_has_closed()) return leave();
+    if (now >= silence_deadline_) {
+      if (!call.uploaded() || std::exchange(passed_close_on_, true)) return leave();
       call.end_output();
       silence_ = {};
-      return advance();
     }
-    if (now >= check_at_ && now < exchange_.download_deadline(now) && !exchange_.client.stream.peer_has_closed())
-      return advance();
-    exchange_.cut_answer();
-    return Step::over;
+    exchange_.cut_answer_if_stalled();
+    return advance();
   }
 
   UpstreamCall call;
@@ -86,7 +85,13 @@ class Relay {
     exchange_.end_answer_head(response.framing);
   }
 
+  Step leave() {
+    exchange_.cut_answer();
+    return Step::over;
+  }
+
   Step on_failure() {
+    if (call.met_stale_connection()) exchange_.context.upstream.note_stale_connection();
     if (call.met_stale_connection() && can_be_sent_again(exchange_.head) && !passed_close_on_) return Step::stale;
     return give_up(Refusal(Outcome::upstream_failed));
   }

@@ -32,9 +32,9 @@ Task<> tunnel(Exchange& exchange, net::Stream& upstream) {
     const Instant half_open_deadline =
         half_open.deadline(client.input_ended() || upstream.input_ended(), client.bytes_sent() + upstream.bytes_sent(),
                            now, exchange.settings.client_timeout);
-    const bool in_time =
-        co_await exchange.client.signal.wait(std::min(half_open_deadline, exchange.download_deadline(now)));
-    if (!in_time) break;
+    const Instant deadline = std::min(half_open_deadline, exchange.download_deadline(now));
+    if (now >= deadline) break;
+    co_await exchange.client.signal.wait(deadline);
   }
   client.close();
 }

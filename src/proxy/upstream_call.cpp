@@ -90,6 +90,12 @@ UpstreamCall::Event UpstreamCall::poll(std::string_view& piece) {
 
 std::string UpstreamCall::trailers() const { return response_trailer_lines(connection_->reader.trailers()); }
 
+std::uint64_t UpstreamCall::activity() const {
+  // A small request is not worth a system call.
+  const std::uint64_t sent = bytes_sent() > http::Writer::slice_size ? stream().progress() : bytes_sent();
+  return sent + received_ + stream().input().size();
+}
+
 void UpstreamCall::end_output() {
   reusable_ = false;
   stream().end_output();
@@ -109,9 +115,10 @@ Task<> UpstreamCall::finish() {
       break;
     }
     if (uploaded() || stream().failed()) continue;
-    const Instant deadline = stall.deadline(true, activity(), exchange_.now(), exchange_.settings.client_timeout);
-    const bool in_time = co_await exchange_.client.signal.wait(deadline);
-    if (!in_time) break;
+    const Instant now = exchange_.now();
+    const Instant deadline = stall.deadline(true, activity(), now, exchange_.settings.client_timeout);
+    if (now >= deadline) break;
+    co_await exchange_.client.signal.wait(deadline);
   }
 }
 

@@ -36,8 +36,9 @@ class UpstreamCall {
   bool response_ended() const { return connection_->reader.done(); }
   std::string trailers() const;
 
-  /// Rises whenever bytes move in either direction.
-  std::uint64_t activity() const { return stream().bytes_sent() + received_ + stream().input().size(); }
+  std::uint64_t bytes_sent() const { return stream().bytes_sent() - sent_before_; }
+  /// Changes whenever bytes move in either direction.
+  std::uint64_t activity() const;
   /// Whether a pooled connection ended without a byte of an answer.
   bool met_stale_connection() const { return connection_->answers != 0 && received_ == 0 && stream().input().empty(); }
   net::Stream& stream() const { return connection_->stream; }
@@ -54,6 +55,7 @@ class UpstreamCall {
   http::Writer request_;
   /// Of the body that is in memory.
   std::string_view unsent_;
+  const std::uint64_t sent_before_ = stream().bytes_sent();
   std::uint64_t received_ = 0;
   bool head_ended_ = false;
   bool uploaded_ = false;

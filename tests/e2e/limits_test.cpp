@@ -217,6 +217,35 @@ TEST_F(Limits, AResponseWithNoRoomInTheBudgetIsDeliveredOnce) {
   EXPECT_EQ(ask(proxy, keyed("k")), "409 IDEMPOTENCY_RESPONSE_NOT_STORED");
 }
 
+TEST_F(Limits, ThreadsDoNotKeepTheMemoryOfLargeBodies) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "AddressSanitizer keeps freed memory on purpose";
+#endif
+  const Proxy& proxy = start({"--threads", "16"});
+  const std::string body(6 * mebibyte, 'x');
+  for (int i = 0; i < 16; ++i) ASSERT_EQ(proxy.send(keyed(std::to_string(i), body)).status, 201);
+  EXPECT_TRUE(wait_until([&] {
+    const std::string status = read_file("/proc/" + std::to_string(proxy.process().pid()) + "/status");
+    return std::stoul(status.substr(status.find("VmRSS:") + 6)) * kibibyte < 64 * mebibyte;
+  }));
+}
+
+TEST_F(Limits, AClientThatReadsSlowlyButSteadilyIsNotCutOff) {
+  const std::string body = varied_bytes(12 * mebibyte);
+  upstream.always({200, {}, body});
+  const Proxy& proxy = start({"--client-timeout", "1500ms"});
+  Socket client = proxy.begin(get("/"));
+  ASSERT_EQ(read_response_head(client).status, 200);
+  // Too slow to drain a third of the kernel's buffer within the time-out.
+  std::string received;
+  for (int i = 0; i < 80; ++i) {
+    received += client.read(32 * kibibyte);
+    std::this_thread::sleep_for(50ms);
+  }
+  received += client.read(body.size() - received.size());
+  EXPECT_TRUE(received == body);
+}
+
 Milliseconds processor_time(const Process& process) {
   clockid_t clock{};
   timespec used{};

@@ -34,6 +34,9 @@ class Pool {
   std::unique_ptr<Connection> take_idle(bool wary = false);
   Task<Connected> connect(Instant deadline);
 
+  /// A request met a closed connection, so for a while every request is wary.
+  void note_stale_connection();
+
   /// Keeps the connection if its response was read whole and allows another. The request must have been sent whole.
   void give_back(std::unique_ptr<Connection> connection);
 
@@ -45,6 +48,7 @@ class Pool {
   net::Dialer dialer_;
   Duration idle_timeout_;
   std::vector<std::unique_ptr<Connection>> idle_;
+  Instant wary_until_ = Instant::min();
   Signal changed_;
   bool reaper_idle_ = true;
   Task<> reaper_;

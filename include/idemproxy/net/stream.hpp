@@ -50,6 +50,9 @@ class Stream {
   bool output_failed() const;
   /// All the bytes that have left the backlog or never entered it.
   std::uint64_t bytes_sent() const;
+  /// Changes whenever the peer takes bytes. It asks the kernel, which holds megabytes and tells of a slow peer's
+  /// reading only once a third of them have gone.
+  std::uint64_t progress() const;
   /// Ends the output once the backlog has gone. Input goes on.
   void end_output();
 
