@@ -1,9 +1,26 @@
 #include "idemproxy/admin/record_view.hpp"
 
+#include <stdexcept>
+
+#include "idemproxy/core/text.hpp"
 #include "idemproxy/telemetry/text.hpp"
 #include "json.hpp"
 
 namespace idemproxy::admin {
+namespace {
+
+[[noreturn]] void refuse_member(std::string_view owner, const std::string& name) {
+  throw std::invalid_argument(concat(owner, " has no member ", json_text(Json(name))));
+}
+
+void require_response_members(const nlohmann::json& response) {
+  if (!response.is_object()) return;
+  for (const auto& [name, value] : response.items()) {
+    if (name != "status" && name != "headers" && name != "body") refuse_member("a response", name);
+  }
+}
+
+}  // namespace
 
 std::string_view state_of(const engine::Listed& listed) {
   return listed.record ? idemproxy::name_of(listed.record->state) : "unreadable";
@@ -45,7 +62,8 @@ Refusal explain(engine::Change change, Operation operation) {
   switch (change) {
     case Change::not_found:
       return {resolving ? 409 : 404, "RECORD_NOT_FOUND",
-              "There is no such record: it has expired or been released, or it is in another store or namespace."};
+              "There is no such record: it has expired or been released, it is in another store or namespace, or its "
+              "request ran under mode: observe."};
     case Change::wrong_state:
       return {409, "WRONG_STATE",
               resolving ? "The record is not unknown: it is still in progress, or already has its result."
@@ -62,9 +80,18 @@ Refusal explain(engine::Change change, Operation operation) {
   }
 }
 
-std::string_view name_of(engine::Verdict::Kind kind) {
-  constexpr std::array<std::string_view, 3> names = {"executed", "not_executed", "pending"};
-  return names[static_cast<std::size_t>(kind)];
+void require_known_members(std::string_view json) {
+  static const std::vector<RecordField> listed = fields_of({Id(), Record()});
+  const auto document = nlohmann::json::parse(json, nullptr, false);
+  if (!document.is_object()) return;
+  for (const auto& [name, value] : document.items()) {
+    if (name == "verdict" || name == "reason") continue;
+    if (name == "response") {
+      require_response_members(value);
+    } else if (std::ranges::find(listed, name, &RecordField::name) == listed.end()) {
+      refuse_member("a verdict", name);
+    }
+  }
 }
 
 }  // namespace idemproxy::admin

@@ -92,6 +92,7 @@ Task<Answer> show_record(engine::Records& records, Id reference) {
 }
 
 Task<Answer> resolve_record(engine::Records& records, Id reference, const std::string& body) {
+  require_known_members(body);
   const engine::Verdict verdict = engine::parse_verdict(body);
   if (!verdict.attempt) co_return bad_request("\"attempt\" must name the attempt that the verdict is about.");
   if (verdict.reference.value_or(reference) != reference)

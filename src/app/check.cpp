@@ -8,6 +8,7 @@
 #include "commands.hpp"
 #include "console.hpp"
 #include "idemproxy/core/text.hpp"
+#include "idemproxy/engine/random.hpp"
 #include "open_store.hpp"
 
 namespace idemproxy::app {
@@ -24,12 +25,23 @@ int check_new_file(const std::filesystem::path& file) {
   return 0;
 }
 
+/// A user who may only read passes the health check. The lock is one that nobody asks for, and expires by itself.
+bool takes_writes(OpenStore& opened) {
+  store::Step lock{.action = store::Action::put, .kind = store::Kind::lock, .id = engine::random_id(), .ttl = 1s};
+  lock.expected = lock.value = lock.id.view();
+  return opened.loop.run(opened.store->apply(std::move(lock))).changed();
+}
+
 int check_store(const config::Settings& settings) {
   const store::Location& location = settings.store.location;
   if (is_missing_file(location)) return check_new_file(std::filesystem::absolute(location.path));
-  const OpenStore opened(settings);
+  OpenStore opened(settings);
   for (const std::string& warning : opened.health.warnings) tell("warning: " + warning);
   if (opened.health.unsafe) throw std::invalid_argument(opened.health.problem);
+  if (!takes_writes(opened)) {
+    throw std::runtime_error(concat("the store ", location.text(),
+                                    " answers, but a write failed: check its free space and this user's permissions"));
+  }
   tell(concat("the store ", location.text(), " is ready"));
   return 0;
 }

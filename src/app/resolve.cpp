@@ -65,9 +65,9 @@ class Resolver {
     if (done) result = dry_run_ ? "would_apply" : "applied";
     if (json_) {
       std::cout << R"({"reference":")" << verdict.reference->hex() << R"(","attempt":")" << verdict.attempt->hex()
-                << R"(","verdict":")" << admin::name_of(verdict.kind) << R"(","result":")" << result << "\"}\n";
+                << R"(","verdict":")" << name_of(verdict.kind) << R"(","result":")" << result << "\"}\n";
     } else {
-      print_table({{verdict.reference->hex(), std::string(admin::name_of(verdict.kind)), result,
+      print_table({{verdict.reference->hex(), std::string(name_of(verdict.kind)), result,
                     done ? verdict.reason : std::string(refusal.detail)}});
     }
   }

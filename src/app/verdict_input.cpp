@@ -9,6 +9,7 @@
 #include <system_error>
 #include <unordered_map>
 
+#include "idemproxy/admin/record_view.hpp"
 #include "idemproxy/core/text.hpp"
 #include "open_store.hpp"
 
@@ -80,6 +81,7 @@ class VerdictFile {
 
   void add(const Json& value, std::string_view text) {
     if (!value.is_object()) throw std::invalid_argument("it must be one JSON object a line, with no array around them");
+    admin::require_known_members(text);
     const auto given = value.find("verdict");
     const bool blank =
         given == value.end() || given->is_null() || (given->is_string() && given->get<std::string>().empty());
@@ -123,7 +125,9 @@ engine::Verdict verdict_of_flags(const Invocation& invocation) {
     if (!list_contains("verdict,external_id,reason", name)) continue;
     append(document, ",\"", name, "\":", Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
   }
-  engine::Verdict verdict = engine::parse_verdict(document + '}');
+  document += '}';
+  admin::require_known_members(document);
+  engine::Verdict verdict = engine::parse_verdict(document);
   if (verdict.kind == engine::Verdict::Kind::pending)
     throw std::invalid_argument("--verdict must be executed or not_executed");
   return verdict;

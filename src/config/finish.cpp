@@ -1,6 +1,7 @@
 #include "finish.hpp"
 
 #include "idemproxy/config/cpus.hpp"
+#include "idemproxy/core/text.hpp"
 #include "idemproxy/core/units.hpp"
 #include "idemproxy/net/tls.hpp"
 
@@ -19,12 +20,25 @@ void check_authorities(Section& section, const std::string& name, const std::str
   if (!file.empty()) check_loads(section, name, [&] { net::client_tls(file); });
 }
 
+/// As far as can be told without resolving a name.
+bool leads_to(const net::Endpoint& target, const net::Endpoint& listener) {
+  if (target.port != listener.port || target.unix_path != listener.unix_path) return false;
+  if (equals_ignoring_case(target.host, listener.host)) return true;
+  if (target.host == "::1") return listener.host == "::";
+  return list_contains("localhost,127.0.0.1", target.host) &&
+         list_contains("localhost,127.0.0.1,0.0.0.0,::", listener.host);
+}
+
 void check_listeners(const Settings& settings, Section& section) {
   const std::uint16_t port = settings.listen.port;
   if (settings.admin_listen && port != 0 && settings.admin_listen->port == port && !section.failed("listen") &&
       !section.failed("admin_listen")) {
     section.problem(section.given("admin_listen") ? "admin_listen" : "listen",
                     "listen and admin_listen cannot share port " + std::to_string(port));
+  }
+  if (!section.failed("upstream") && !section.failed("listen") &&
+      leads_to(settings.proxy.upstream.endpoint, settings.listen)) {
+    section.problem("upstream", "it is the address in listen, so the proxy would forward to itself");
   }
   if (section.failed("tls_cert") || section.failed("tls_key")) return;
   if (settings.tls_cert.empty() != settings.tls_key.empty()) {
@@ -49,7 +63,7 @@ void finish_tenant(Draft& draft, Section& section) {
   rule.source = draft.tenant.source;
   rule.name = draft.tenant.name;
   if (!rule.name.empty() && !rule.proof_headers.empty()) {
-    section.warn("proof_headers", "it has no effect, as tenant names the one thing that says who is asking");
+    section.warn("proof_headers", "it has no effect, as the header or cookie in tenant alone identifies a caller");
   }
 }
 
@@ -67,6 +81,13 @@ void finish_rate(RouteDraft& draft, Section& section, const Section& top) {
     section.problem("rate_burst",
                     "at this rate_limit, the bucket would take over " + duration_text(longest_duration) + " to fill");
   }
+}
+
+void check_fingerprint(const identity::FingerprintRule& rule, Section& section) {
+  constexpr std::string_view unused = "it has no effect under fingerprint: raw";
+  if (!rule.raw) return;
+  if (section.given("fingerprint_ignore") && !rule.ignore.empty()) section.warn("fingerprint_ignore", unused);
+  if (section.given("fingerprint_defaults") && !rule.defaults.empty()) section.warn("fingerprint_defaults", unused);
 }
 
 }  // namespace
@@ -94,6 +115,7 @@ void finish_route(RouteDraft& draft, Section& section, const Section& top) {
   policy.retention.remember = draft.remember.value_or(0s);
   policy.retention.unknown_ttl = policy.retention.of_open();
   finish_rate(draft, section, top);
+  check_fingerprint(draft.route.fingerprint, section);
 
   if (draft.reconcile_url) policy.reconcile = {*draft.reconcile_url, draft.reconcile_token};
   if (draft.reconcile_url && draft.reconcile_token.empty() && !section.failed("reconcile_token") &&

@@ -44,17 +44,30 @@ struct Routing {
   identity::PathPatterns matcher;
 };
 
+/// The setting by which requests that one route protects pass through the other, if there is one.
+std::string protection_lost(const proxy::Route& before, const proxy::Route& after) {
+  if (!keeps_records(before)) return {};
+  if (!keeps_records(after)) return after.key == proxy::KeyUse::ignored ? "key: ignored" : "mode: observe";
+  Texts dropped = before.methods;
+  std::erase_if(dropped, [&](const std::string& method) { return std::ranges::count(after.methods, method) != 0; });
+  return dropped.empty() ? "" : "methods without " + join(dropped, ", ");
+}
+
 /// Routes may be added, removed and reordered, so it is the paths that are compared.
 void review_routes(const Routing& before, const Routing& after, ReloadReview& review) {
   const std::size_t depth = std::max(depth_of(before.patterns), depth_of(after.patterns));
   for (std::size_t i = 0; i < before.patterns.size(); ++i) {
     for (std::size_t j = 0; j < after.patterns.size(); ++j) {
       const std::string_view option = moved_by(before.route(i), after.route(j));
-      if (option.empty()) continue;
+      const std::string loss = protection_lost(before.route(i), after.route(j));
+      if (option.empty() && loss.empty()) continue;
       const Texts paths = sample_paths(before.patterns[i], after.patterns[j], depth);
       const auto path = std::ranges::find_if(
           paths, [&](const std::string& p) { return before.matcher.match(p) == i && after.matcher.match(p) == j; });
-      if (path != paths.end()) review.refusals.push_back(concat(option, " would change for ", *path, ": ", would_miss));
+      if (path == paths.end()) continue;
+      if (!option.empty()) review.refusals.push_back(concat(option, " would change for ", *path, ": ", would_miss));
+      if (!loss.empty())
+        review.warnings.push_back(concat("paths such as ", *path, " lose protection (", loss, "): retries run again"));
     }
   }
 }
@@ -91,6 +104,20 @@ ReloadReview review_reload(const Loaded& started, const Settings& in_force, cons
         "encryption_keys no longer has the key that wrote the latest records: their retries get 503 until it is back");
   }
   return review;
+}
+
+Settings after_reload(const Settings& started, const Settings& next) {
+  Settings settings = started;
+  settings.tls_cert = next.tls_cert;
+  settings.tls_key = next.tls_key;
+  settings.admin_token = next.admin_token;
+  settings.log_level = next.log_level;
+  settings.engine.encryption_keys = next.engine.encryption_keys;
+  settings.proxy = next.proxy;
+  settings.proxy.upstream = started.proxy.upstream;
+  settings.proxy.upstream_ca = started.proxy.upstream_ca;
+  settings.proxy.upstream_idle_timeout = started.proxy.upstream_idle_timeout;
+  return settings;
 }
 
 }  // namespace idemproxy::config

@@ -57,7 +57,7 @@ void add_upstream(Rows rows, proxy::Settings& proxy) {
   rows.add("upstream_ca", proxy.upstream_ca, file_path(),
            "PEM certificates to trust for `https` URLs, in place of the system's.", restart);
   rows.add("upstream_connect_timeout", proxy.upstream_connect_timeout, duration_from(1ms),
-           "How long connecting may take, with the TLS handshake.", restart);
+           "How long connecting may take, with the TLS handshake. It also bounds a whole `auth_check`.");
   rows.add("upstream_idle_timeout", proxy.upstream_idle_timeout, duration_from(0s),
            "How long an unused connection is kept. Keep it below the upstream's own limit.", restart);
   rows.add("forwarded_for", proxy.append_forwarded_for, one_of<bool>({"preserve", "append"}),
@@ -99,7 +99,7 @@ void add_callers(Rows rows, Draft& draft) {
   rows.add("dialect", proxy.dialect, one_of<Dialect>({"default", "ietf", "stripe"}),
            "The form of keys and of the proxy's own errors: `default`, `ietf` or `stripe`.");
   rows.add("cors_origins", proxy.cors_origins, origins(),
-           "Browser origins that may read the proxy's own errors, or `*`.");
+           "Web pages of these origins get CORS headers on errors from the proxy. `*` is all of them.");
 }
 
 void add_process(Rows rows, Draft& draft) {
@@ -142,7 +142,8 @@ void add_lifetimes(Rows rows, RouteDraft& draft) {
       "How long the key stays used after completion, with the status, `Location` and external id but no response.");
   rows.add("unknown_ttl", policy.retention.unknown_ttl, duration_from(1ms),
            "How long an unknown record blocks its key. It is raised to `ttl` or `remember` if one is longer.");
-  rows.add("wait", policy.wait, duration_from(0s), "How long a duplicate waits for the first request's answer.");
+  rows.add("wait", policy.wait, duration_from(0s),
+           "The time for which a repeat is held while its original is still running.");
   rows.add("upstream_timeout", draft.route.upstream_timeout, duration_from(1ms),
            "How long the upstream may be silent before a keyed request gets 504.");
   rows.add("late_timeout", draft.route.late_timeout, duration_from(0s),
@@ -170,7 +171,8 @@ void add_outcomes(Rows rows, RouteDraft& draft) {
            "An endpoint that says what became of an unknown attempt.");
   mark_secret(rows.add("reconcile_token", draft.reconcile_token, bearer_token(),
                        "The bearer token that is sent to `reconcile_url`, and required with it."));
-  rows.add("store_cookies", draft.route.store_cookies, boolean(), "Whether `Set-Cookie` is stored and replayed.");
+  rows.add("store_cookies", draft.route.store_cookies, boolean(),
+           "Keep `Set-Cookie` with the response, so that replays carry it.");
   rows.add("test_lose_responses", draft.route.test_lose_responses, share(),
            "To test a client's retries: the share (0 to 1) of first responses that are stored but never delivered.");
 }

@@ -1,6 +1,7 @@
 #include "idemproxy/core/id.hpp"
 
 #include <charconv>
+#include <cstring>
 
 namespace idemproxy {
 

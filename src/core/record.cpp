@@ -16,12 +16,6 @@ std::string_view name_of(State state) { return state_names.at(static_cast<std::s
 
 std::string_view name_of(Cause cause) { return cause_names.at(static_cast<std::size_t>(cause)); }
 
-std::optional<Cause> parse_cause(std::string_view name) {
-  const auto* found = std::find(cause_names.begin() + 1, cause_names.end(), name);
-  if (found == cause_names.end()) return std::nullopt;
-  return static_cast<Cause>(found - cause_names.begin());
-}
-
 void apply_lapse(Record& record, WallTime store_now) {
   if (record.state != State::in_progress || store_now < record.written_at + record.lease) return;
   record.state = State::unknown;

@@ -223,12 +223,9 @@ Task<Run> Engine::run(Reservation reservation, Forwarder& forwarder) {
 
 Task<bool> reconcile(const Context& context, const ReconcileEndpoint& endpoint, const Id& reference,
                      const Record& record) {
-  using telemetry::Reconciliation;
   std::optional<Verdict> verdict = co_await context.reconciler.ask(endpoint, reference, record);
-  Reconciliation counted = verdict ? Reconciliation::pending : Reconciliation::no_verdict;
-  if (verdict && verdict->kind == Verdict::Kind::executed) counted = Reconciliation::executed;
-  if (verdict && verdict->kind == Verdict::Kind::not_executed) counted = Reconciliation::not_executed;
-  context.recorder.reconciliations[static_cast<std::size_t>(counted)].add();
+  telemetry::Recorder& recorder = context.recorder;
+  (verdict ? recorder.verdicts.at(static_cast<std::size_t>(verdict->kind)) : recorder.missing_verdicts).add();
   if (!verdict || verdict->kind == Verdict::Kind::pending) co_return false;
 
   verdict->reason = "the answer of reconcile_url";

@@ -13,9 +13,9 @@ namespace {
 constexpr int most_rereads = 3;
 
 void log_verdict(const Id& reference, const Id& attempt, const Verdict& verdict) {
-  telemetry::log(telemetry::Level::info, concat("resolved ", reference.hex(), ", attempt ", attempt.hex(), ", as ",
-                                                verdict.kind == Verdict::Kind::executed ? "executed" : "not_executed",
-                                                verdict.reason.empty() ? "" : ": ", verdict.reason));
+  telemetry::log(telemetry::Level::info,
+                 concat("resolved ", reference.hex(), ", attempt ", attempt.hex(), ", as ", name_of(verdict.kind),
+                        verdict.reason.empty() ? "" : ": ", verdict.reason));
 }
 
 }  // namespace

@@ -40,6 +40,7 @@ Task<bool> Sweeper::count() {
   Records records(context_.store, context_.codec);
   telemetry::OpenRecords in_progress;
   telemetry::OpenRecords unknown;
+  std::uint64_t unreadable = 0;
   bool can_ask = false;
   std::optional<Id> after;
   do {
@@ -47,14 +48,17 @@ Task<bool> Sweeper::count() {
     if (!listing) co_return false;
     after = listing->next;
     for (const auto& [reference, record] : listing->records) {
-      if (!record) continue;
+      if (!record) {
+        ++unreadable;
+        continue;
+      }
       telemetry::OpenRecords& tally = record->state == State::unknown ? unknown : in_progress;
       ++tally.count;
       tally.oldest = std::max(tally.oldest, listing->now - record->started_at);
       can_ask = can_ask || (record->state == State::unknown && find_endpoint_(*record));
     }
   } while (after);
-  metrics_.set_open_records(in_progress, unknown);
+  metrics_.set_open_records(in_progress, unknown, unreadable);
   if (can_ask && asking_.done()) asking_ = ask_about_all();
   co_return true;
 }

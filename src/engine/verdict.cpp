@@ -92,14 +92,9 @@ Verdict parse_verdict(std::string_view json) {
   const Json document = Json::parse(json, nullptr, false);
   if (!document.is_object()) throw std::invalid_argument("a verdict must be a JSON object");
   Verdict verdict;
-  const std::string kind = to_lower(text_member(document, "verdict"));
-  if (kind == "executed") {
-    verdict.kind = Verdict::Kind::executed;
-  } else if (kind == "not_executed") {
-    verdict.kind = Verdict::Kind::not_executed;
-  } else if (kind != "pending") {
-    throw std::invalid_argument("\"verdict\" must be executed, not_executed or pending");
-  }
+  const auto* name = std::ranges::find(verdict_names, to_lower(text_member(document, "verdict")));
+  if (name == verdict_names.end()) throw std::invalid_argument("\"verdict\" must be executed, not_executed or pending");
+  verdict.kind = static_cast<Verdict::Kind>(name - verdict_names.begin());
   verdict.reference = id_member(document, "reference");
   verdict.attempt = id_member(document, "attempt");
   verdict.reason = text_member(document, "reason");

@@ -76,31 +76,21 @@ class FormEncoder {
 
   template <char stop>
   Decoded decode(char*& out, const char* limit) {
-    const char* at = at_;
-    const char* const end = end_;
-    char* to = out;
-    Decoded progress = Decoded::some;
-    while (to <= limit) {
-      const Block block = load_block(at, end);
-      const std::size_t plain = first_set((block == stop) | (block == '&') | (block == '%') | (block == '\0'));
-      store_block(to, with_spaces(block));
-      at += plain;
-      to += plain;
-      if (plain == block_size) continue;
-      if (at == end || *at != '%') {
-        progress = Decoded::all;
-        break;
-      }
+    const auto decode_escapes = [end = end_, limit](const char*& at, char*& to) {
+      if (at == end || *at != '%') return Decoded::all;
       do {
         const int escaped = leading_escape({at, end});
         if (escaped < 0) return Decoded::malformed;
         *to++ = static_cast<char>(escaped);
         at += 3;
       } while (at != end && *at == '%' && to <= limit);
-    }
-    at_ = at;
-    out = to;
-    return progress;
+      return Decoded::some;
+    };
+    const auto is_special = [](Block block) {
+      return (block == stop) | (block == '&') | (block == '%') | (block == '\0');
+    };
+    return decode_blocks(
+        at_, end_, out, limit, is_special, [](Block block) { return with_spaces(block); }, decode_escapes);
   }
 
   const char* source_;

@@ -74,38 +74,25 @@ inline std::size_t utf8_size(const char* at, const char* end) {
 }  // namespace
 
 Decoded JsonReader::decode_any_string(char*& out, const char* limit) {
-  // Locals stay in registers, whereas any write of a char could change a member.
-  const char* at = at_;
-  const char* const end = end_;
-  char* to = out;
-  Decoded progress = Decoded::some;
-  while (to <= limit) {
-    const Block block = load_block(at, end);
-    const std::size_t plain = first_set(needs_decoding(block));
-    store_block(to, block);
-    at += plain;
-    to += plain;
-    if (plain == block_size) continue;
+  const auto decode_special = [end = end_, limit](const char*& at, char*& to) {
     if (at == end) return Decoded::malformed;
-    if (*at == '\\') {
-      if (!decode_escape(at, end, to)) return Decoded::malformed;
-    } else if (*at == '"') {
+    if (*at == '\\') return decode_escape(at, end, to) ? Decoded::some : Decoded::malformed;
+    if (*at == '"') {
       ++at;
-      progress = Decoded::all;
-      break;
-    } else {
-      do {
-        const std::size_t size = utf8_size(at, end);
-        if (size == 0) return Decoded::malformed;
-        store_block(to, load_block(at, end));
-        at += size;
-        to += size;
-      } while (at != end && byte_of(*at) >= 0x80 && to <= limit);
+      return Decoded::all;
     }
-  }
-  at_ = at;
-  out = to;
-  return progress;
+    do {
+      const std::size_t size = utf8_size(at, end);
+      if (size == 0) return Decoded::malformed;
+      store_block(to, load_block(at, end));
+      at += size;
+      to += size;
+    } while (at != end && byte_of(*at) >= 0x80 && to <= limit);
+    return Decoded::some;
+  };
+  return decode_blocks(
+      at_, end_, out, limit, [](Block block) { return needs_decoding(block); }, [](Block block) { return block; },
+      decode_special);
 }
 
 bool JsonReader::skip_string() {

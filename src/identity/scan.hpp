@@ -86,4 +86,29 @@ inline std::size_t first_set(Block comparison) {
 /// How far a decoder has come that fills its output a piece at a time.
 enum class Decoded : std::uint8_t { all, some, malformed };
 
+/// The loop of such a decoder, until `out` passes `limit`. It copies blocks through `convert` up to each byte that
+/// `is_special` marks, and there calls `decode_special(at, to)`, which gives `Decoded::some` to go on. Malformed input
+/// leaves `position` and `out` as they were.
+template <class IsSpecial, class Convert, class DecodeSpecial>
+[[gnu::always_inline]] inline Decoded decode_blocks(const char*& position, const char* end, char*& out,
+                                                    const char* limit, IsSpecial is_special, Convert convert,
+                                                    DecodeSpecial decode_special) {
+  // Locals stay in registers, whereas any write of a char could change what a reference stands for.
+  const char* at = position;
+  char* to = out;
+  Decoded progress = Decoded::some;
+  while (progress == Decoded::some && to <= limit) {
+    const Block block = load_block(at, end);
+    const std::size_t plain = first_set(is_special(block));
+    store_block(to, convert(block));
+    at += plain;
+    to += plain;
+    if (plain != block_size) progress = decode_special(at, to);
+  }
+  if (progress == Decoded::malformed) return progress;
+  position = at;
+  out = to;
+  return progress;
+}
+
 }  // namespace idemproxy::identity

@@ -78,12 +78,13 @@ MetricFamily histogram_family(const char* name, const char* help, const std::lis
 }
 
 MetricFamily reconciliation_family(const std::list<Recorder>& recorders) {
-  constexpr std::array verdicts = {"executed", "not_executed", "pending", "no_verdict"};
   MetricFamily family = counter_family("idemproxy_reconciliations_total", "Calls to reconcile_url, by their answer.");
-  for (std::size_t i = 0; i < verdicts.size(); ++i) {
-    const auto count = sum_over(recorders, [&](const Recorder& r) -> auto& { return r.reconciliations[i]; });
-    add_sample(family, count, {{"verdict", verdicts[i]}});
+  for (std::size_t i = 0; i < verdict_names.size(); ++i) {
+    const auto count = sum_over(recorders, [&](const Recorder& r) -> auto& { return r.verdicts[i]; });
+    add_sample(family, count, {{"verdict", std::string(verdict_names[i])}});
   }
+  const auto missing = sum_over(recorders, [](const Recorder& r) -> auto& { return r.missing_verdicts; });
+  add_sample(family, missing, {{"verdict", "no_verdict"}});
   return family;
 }
 
@@ -119,10 +120,11 @@ void Metrics::set_store_up(bool up) {
   store_up_ = up;
 }
 
-void Metrics::set_open_records(OpenRecords in_progress, OpenRecords unknown) {
+void Metrics::set_open_records(OpenRecords in_progress, OpenRecords unknown, std::uint64_t unreadable) {
   const std::lock_guard lock(mutex_);
   in_progress_ = in_progress;
   unknown_ = unknown;
+  unreadable_ = unreadable;
 }
 
 std::string Metrics::render() const {
@@ -143,6 +145,7 @@ std::string Metrics::render() const {
     add_sample(open, records.count, {{"state", state}});
     add_sample(oldest, std::chrono::duration<double>(records.oldest).count(), {{"state", state}});
   }
+  add_sample(open, unreadable_, {{"state", "unreadable"}});
 
   std::vector<MetricFamily> families;
   const auto add_histogram = [&](const char* name, const char* help, auto member, const Histogram::Bounds& bounds) {
@@ -159,7 +162,7 @@ std::string Metrics::render() const {
                 duration_bounds);
   add_histogram("idemproxy_replay_age_seconds", "The age of a response when it was replayed.", &Recorder::replay_age,
                 age_bounds);
-  families.push_back(with_sample(gauge_family("idemproxy_store_up", "1 while the store can be used."), store_up_));
+  families.push_back(with_sample(gauge_family("idemproxy_store_up", "1 while the store answers."), store_up_));
   families.push_back(std::move(open));
   families.push_back(std::move(oldest));
   families.push_back(reconciliation_family(recorders_));

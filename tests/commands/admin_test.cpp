@@ -122,6 +122,9 @@ TEST_F(Admin, AppliesAVerdictOnlyToTheUnknownAttempt) {
   const std::string resolve = "/v1/records/" + lost.reference + "/resolve";
   EXPECT_EQ(api("POST", resolve, R"({"verdict":"not_executed"})").status, 400);
   EXPECT_EQ(api("POST", resolve, verdict_on(lost.attempt, "\"maybe\"")).status, 400);
+  const Response misspelt = api("POST", resolve, verdict_on(lost.attempt, R"("executed","respnse":{"status":201})"));
+  EXPECT_EQ(misspelt.status, 400);
+  EXPECT_THAT(misspelt.body, HasSubstr("respnse"));
   EXPECT_EQ(api("POST", resolve, verdict_on(std::string(32, '0'), "\"not_executed\"")).status, 409);
   EXPECT_EQ(api("DELETE", "/v1/records/" + lost.reference).status, 409);
   EXPECT_EQ(proxy->send(lost.request).json("code"), "IDEMPOTENCY_OUTCOME_UNKNOWN");

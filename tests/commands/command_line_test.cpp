@@ -68,7 +68,7 @@ TEST_F(Check, TriesRedisOnlyWhenAskedTo) {
   write_settings("store_password: s3cret");
   const Finished ready = command({"check", "--connect"});
   EXPECT_EQ(ready.status, 0) << ready.err;
-  EXPECT_THAT(ready.err, HasSubstr("warning: ")) << "it has neither an append-only file nor a replica";
+  EXPECT_THAT(ready.err, HasSubstr("warning: ")) << "it would forget its records in a restart";
   EXPECT_THAT(ready.out + ready.err, Not(HasSubstr("s3cret")));
   EXPECT_EQ(command({"check", "--connect", "--store-password", "wrong"}).status, 1);
 
@@ -81,6 +81,16 @@ TEST_F(Check, TriesRedisOnlyWhenAskedTo) {
   redis.kill();
   EXPECT_EQ(command({"check", "--connect"}).status, 1);
   EXPECT_EQ(command({"check"}).status, 0);
+}
+
+TEST_F(Check, FailsForARedisUserWhoCannotWrite) {
+  const RedisServer redis;
+  ASSERT_EQ(redis.command({"ACL", "SETUSER", "reader", "on", ">s3cret", "~*", "+@all", "-set"}), "OK");
+  store = "redis://reader:s3cret@" + redis.address().text();
+  write_settings("");
+  const Finished checked = command({"check", "--connect"});
+  EXPECT_EQ(checked.status, 1);
+  EXPECT_THAT(checked.err, HasSubstr("a write failed"));
 }
 
 TEST_F(Probe, FollowsReadinessWithTheSettingsOfAContainer) {

@@ -103,6 +103,26 @@ TEST_F(Records, StayAsTheyAreIfAnyLineIsBad) {
   EXPECT_EQ(command({"records", "list", "--json"}).out, line + "\n");
 }
 
+TEST_F(Records, TakeNoVerdictWithAMisspeltMember) {
+  start();
+  const Attempt lost = lose("k");
+  const std::string line = lines_of(command({"records", "list", "--json"}).out).at(0);
+  const std::string input = judged(line, "executed").insert(1, R"("respnse":{"status":201},)") + "\n" +
+                            std::string(line).insert(1, R"("verdit":"executed",)");
+  const Finished from_file = command({"records", "resolve", "--from", "-"}, {.input = input});
+  EXPECT_EQ(from_file.status, 2);
+  EXPECT_THAT(from_file.err, AllOf(HasSubstr(R"(-:1: a verdict has no member "respnse")"), HasSubstr("verdit")));
+  const Finished from_flags = command({"records", "resolve", lost.reference, "--attempt", lost.attempt, "--verdict",
+                                       "executed", "--response", R"({"status":201,"bdy":"paid"})"});
+  EXPECT_THAT(from_flags.err, HasSubstr(R"(a response has no member "bdy")"));
+  EXPECT_EQ(command({"records", "list", "--json"}).out, line + "\n");
+}
+
+TEST_F(Records, ThatAreMissingPointToObserveMode) {
+  start();
+  EXPECT_THAT(command({"records", "show", std::string(32, '0')}).err, HasSubstr("mode: observe"));
+}
+
 TEST_F(Records, BeyondOnePageAreAllListedAndResolved) {
   constexpr std::size_t batch = 35;
   constexpr std::size_t total = 30 * batch;

@@ -50,6 +50,15 @@ TEST_F(Telemetry, CountsByRouteAndOutcomeAndNamesNoKeyOrPath) {
   EXPECT_THAT(proxy->admin(get("/metrics")).body, Not(HasSubstr("private")));
 }
 
+TEST_F(Telemetry, CountsOpenRecordsThatItCannotRead) {
+  start("encryption_keys: AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=");
+  lose("k");
+  proxy->stop();
+  start();
+  EXPECT_TRUE(wait_until([&] { return proxy->metric("idemproxy_open_records", {R"(state="unreadable")"}) == 1; }));
+  EXPECT_EQ(proxy->metric("idemproxy_open_records"), 1);
+}
+
 TEST_F(Telemetry, LogsEachRequestWithoutItsSecrets) {
   start("log_level: debug");
   const Attempt placed = place(keyed("k", "private")

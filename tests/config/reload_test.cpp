@@ -58,6 +58,33 @@ TEST(Reload, NamesTheChangesThatNeedARestart) {
   EXPECT_THAT(review.warnings, ElementsAre("these changes need a restart: listen, lease, the password in store"));
 }
 
+TEST(Reload, LeavesWhatNeedsARestartAsItWas) {
+  const Loaded started = load_text("");
+  const Loaded next = load_text("upstream_idle_timeout: 9s\nlease: 3s\nupstream_connect_timeout: 2s\nlog_level: warn",
+                                {{"upstream", "http://other.test"}});
+  EXPECT_THAT(review_reload(started, started.settings, next).warnings,
+              ElementsAre("these changes need a restart: upstream, upstream_idle_timeout, lease"));
+  const Settings settings = after_reload(started.settings, next.settings);
+  EXPECT_EQ(settings.proxy.upstream, started.settings.proxy.upstream);
+  EXPECT_EQ(settings.proxy.upstream_idle_timeout, started.settings.proxy.upstream_idle_timeout);
+  EXPECT_EQ(settings.engine.lease, started.settings.engine.lease);
+  EXPECT_EQ(settings.proxy.upstream_connect_timeout, 2s);
+  EXPECT_EQ(settings.log_level, telemetry::Level::warn);
+}
+
+TEST(Reload, WarnsWhenRequestsLoseTheirProtection) {
+  const std::vector<std::array<std::string, 3>> cases = {
+      {"", "mode: observe", "/ lose protection (mode: observe)"},
+      {"", "routes: [{path: /a, key: ignored}]", "/a lose protection (key: ignored)"},
+      {"routes: [{path: /a, methods: [POST, PUT]}]", "", "/a lose protection (methods without PUT)"},
+  };
+  for (const auto& [before, after, warning] : cases) {
+    const ReloadReview review = review_change(before, after);
+    EXPECT_THAT(review.refusals, IsEmpty()) << warning;
+    EXPECT_THAT(review.warnings, ElementsAre(HasSubstr(warning)));
+  }
+}
+
 TEST(Reload, WarnsWhenTheKeyThatWasWritingGoes) {
   EXPECT_THAT(review_change("encryption_keys: " + first_key, "encryption_keys: " + second_key).warnings,
               ElementsAre(HasSubstr("encryption_keys no longer has")));

@@ -119,6 +119,22 @@ reconcile_token: shared
   EXPECT_EQ(loaded.settings.proxy.default_route.policy.route, "default");
 }
 
+TEST(Upstream, MayNotBeTheProxyItself) {
+  for (const char* listen : {"127.0.0.1:3000", "localhost:3000", "0.0.0.0:3000", ":3000"}) {
+    EXPECT_THAT(load_text("", {{"listen", listen}}).problems, ElementsAre(HasSubstr("forward to itself"))) << listen;
+  }
+  EXPECT_THAT(load_text("listen: 127.0.0.2:3000").problems, IsEmpty());
+  EXPECT_THAT(load_text("listen: 0.0.0.0:3000", {{"upstream", "http://api.test:3000"}}).problems, IsEmpty());
+}
+
+TEST(Routes, WarnOfExemptionsFromARawFingerprint) {
+  EXPECT_THAT(
+      load_text("fingerprint: raw\nfingerprint_ignore: /a\nroutes: [{path: /a, fingerprint_defaults: /b=1}]").warnings,
+      UnorderedElementsAre(HasSubstr("fingerprint_ignore: it has no effect"),
+                           HasSubstr("fingerprint_defaults: it has no effect")));
+  EXPECT_THAT(load_text("fingerprint_ignore: /a\nroutes: [{path: /a, fingerprint: raw}]").warnings, IsEmpty());
+}
+
 TEST(Routes, ThatCanNeverMatchAreWarnedOf) {
   const Loaded loaded = load_text("routes:\n- path: /a/*\n- path: /a/**\n- path: /A/b/\n- path: /*/b\n");
   EXPECT_THAT(loaded.problems, IsEmpty());

@@ -15,6 +15,10 @@ TEST(Verdict, KeepsOnlyTheHeadersThatAReplayMayRepeat) {
   EXPECT_EQ(verdict.location, "/1");
 }
 
+TEST(Verdict, OfAnEndpointMayHaveMembersOfItsOwn) {
+  EXPECT_EQ(parse_verdict(R"({"verdict": "not_executed", "trace": 7})").kind, Verdict::Kind::not_executed);
+}
+
 TEST(Verdict, RefusesWhatIsNotClearlyOne) {
   for (const char* text : {
            "",

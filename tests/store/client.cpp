@@ -1,6 +1,7 @@
 #include "client.hpp"
 
 #include <atomic>
+#include <cstring>
 
 namespace idemproxy::store {
 namespace {

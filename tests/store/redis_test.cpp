@@ -200,7 +200,7 @@ TEST_F(Redis, NoticesEvictionBeingTurnedOnAndOff) {
 }
 
 TEST_F(Redis, WarnsOfAServerThatWouldForget) {
-  EXPECT_THAT(Client(settings).health().warnings, ElementsAre(HasSubstr("neither an append-only file nor a replica")));
+  EXPECT_THAT(Client(settings).health().warnings, ElementsAre(HasSubstr("no replica and no append-only file")));
   const RedisServer durable({"--appendonly", "yes"});
   EXPECT_THAT(Client(settings_for(durable.url())).health().warnings, ElementsAre());
   const auto replica = replica_of(server);

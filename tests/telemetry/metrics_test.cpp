@@ -24,7 +24,7 @@ TEST(Metrics, AddUpTheThreads) {
     Recorder& recorder = metrics.add_recorder();
     recorder.route("/a/**").requests[replayed].add(amount);
     recorder.route("/a/**").observed[replayed].add();
-    recorder.reconciliations[static_cast<std::size_t>(Reconciliation::not_executed)].add(amount);
+    recorder.verdicts[static_cast<std::size_t>(VerdictKind::not_executed)].add(amount);
     recorder.divergences.add(amount);
   }
   EXPECT_EQ(sample(metrics, R"(idemproxy_requests_total{route="/a/**",outcome="replayed"})"), 5);
@@ -61,7 +61,8 @@ TEST(Metrics, ShowTheStateOfTheStore) {
   Metrics metrics;
   EXPECT_EQ(sample(metrics, "idemproxy_store_up"), 0);
   metrics.set_store_up(true);
-  metrics.set_open_records({2, 1500ms}, {7, 1h});
+  metrics.set_open_records({2, 1500ms}, {7, 1h}, 3);
+  EXPECT_EQ(sample(metrics, R"(idemproxy_open_records{state="unreadable"})"), 3);
   EXPECT_EQ(sample(metrics, "idemproxy_store_up"), 1);
   EXPECT_EQ(sample(metrics, R"(idemproxy_open_records{state="unknown"})"), 7);
   EXPECT_EQ(sample(metrics, R"(idemproxy_oldest_open_record_seconds{state="in_progress"})"), 1.5);

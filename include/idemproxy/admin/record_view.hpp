@@ -36,6 +36,8 @@ struct Refusal {
 /// For any change but `done`.
 Refusal explain(engine::Change change, Operation operation);
 
-std::string_view name_of(engine::Verdict::Kind kind);
+/// For an operator's verdict, which is final and so must not lose a misspelt member. Throws std::invalid_argument if
+/// the object has one that is neither a verdict's nor a listed record's.
+void require_known_members(std::string_view json);
 
 }  // namespace idemproxy::admin

@@ -8,8 +8,7 @@
 namespace idemproxy::app {
 
 /// Reads the settings again for SIGHUP. It gives nothing, having logged why, if they are bad or must be refused.
-/// Of what it gives, these take effect: `proxy` (but for the upstream and its options), the encryption keys, the
-/// listener's certificate, `admin_token` and `log_level`.
+/// Options that need a restart keep the values that the process started with, so all that it gives may be applied.
 using Reload = std::function<std::optional<config::Settings>()>;
 
 /// Runs the proxy until SIGTERM or SIGINT, and gives the exit status.

@@ -14,7 +14,10 @@ struct ReloadReview {
 };
 
 /// Judges `next` against the settings that the process started with and those now in force. It is refused if a
-/// retry could miss the record of its first request, and so run a second time.
+/// retry would look for its record under another name, and warned of if requests lose their protection.
 ReloadReview review_reload(const Loaded& started, const Settings& in_force, const Loaded& next);
+
+/// `next`, but with the values of `started` for all that needs a restart.
+Settings after_reload(const Settings& started, const Settings& next);
 
 }  // namespace idemproxy::config

@@ -3,7 +3,6 @@
 #include <array>
 #include <compare>
 #include <cstddef>
-#include <cstring>
 #include <functional>
 #include <optional>
 #include <string>

@@ -33,7 +33,6 @@ enum class Keeping : std::uint8_t { none = 0, inside = 1, apart = 2 };
 
 std::string_view name_of(State state);
 std::string_view name_of(Cause cause);
-std::optional<Cause> parse_cause(std::string_view name);
 
 struct Retention {
   Duration ttl = 24h;

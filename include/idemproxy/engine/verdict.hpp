@@ -1,17 +1,17 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "idemproxy/core/record.hpp"
+#include "idemproxy/core/verdict_kind.hpp"
 
 namespace idemproxy::engine {
 
 /// What the upstream or an operator says of an attempt.
 struct Verdict {
-  enum class Kind : std::uint8_t { executed, not_executed, pending };
+  using Kind = VerdictKind;
 
   Kind kind = Kind::pending;
   /// Only with `executed`, and optional there.

@@ -40,7 +40,6 @@ class AccessLog {
   ~AccessLog() { flush(); }
 
   bool enabled() const { return format_ != AccessFormat::off; }
-  bool has_lines() const { return !lines_.empty(); }
 
   /// Flushes by itself when many lines have gathered.
   void add(const Access& access);

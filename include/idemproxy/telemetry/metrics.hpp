@@ -6,12 +6,12 @@
 #include <list>
 #include <map>
 #include <mutex>
-#include <span>
 #include <string>
 #include <string_view>
 
 #include "idemproxy/core/outcome.hpp"
 #include "idemproxy/core/time.hpp"
+#include "idemproxy/core/verdict_kind.hpp"
 
 namespace idemproxy::telemetry {
 
@@ -44,8 +44,6 @@ struct RouteCounters {
   std::array<Counter, outcome_count> observed;
 };
 
-enum class Reconciliation : std::uint8_t { executed, not_executed, pending, no_verdict };
-
 /// One thread's share of the metrics.
 class Recorder {
  public:
@@ -58,8 +56,9 @@ class Recorder {
   Histogram upstream_duration;
   Histogram store_duration;
   Histogram replay_age;
-  /// Indexed by `Reconciliation`.
-  std::array<Counter, 4> reconciliations;
+  /// Answers from `reconcile_url`, indexed by `VerdictKind`, and the calls that brought none.
+  std::array<Counter, verdict_names.size()> verdicts;
+  Counter missing_verdicts;
   Counter divergences;
 
  private:
@@ -81,7 +80,7 @@ class Metrics {
   Recorder& add_recorder();
 
   void set_store_up(bool up);
-  void set_open_records(OpenRecords in_progress, OpenRecords unknown);
+  void set_open_records(OpenRecords in_progress, OpenRecords unknown, std::uint64_t unreadable);
 
   /// Prometheus text.
   std::string render() const;
@@ -92,6 +91,7 @@ class Metrics {
   bool store_up_ = false;
   OpenRecords in_progress_;
   OpenRecords unknown_;
+  std::uint64_t unreadable_ = 0;
 };
 
 }  // namespace idemproxy::telemetry

@@ -16,7 +16,7 @@ inline std::size_t bucket_of(const Id& id) { return id.bytes[0]; }
 
 std::size_t slot_of_bucket(std::size_t bucket);
 
-/// The names of one namespace's keys. They are a stored format: see docs/stores.md.
+/// The names of one namespace's keys. They are a stored format: see docs/storage-format.md.
 class Keys {
  public:
   explicit Keys(std::string_view name_space);

@@ -62,7 +62,7 @@ ServerInfo::ServerInfo(std::string_view text, const Settings& settings)
   }
   if (info_number(text, "aof_enabled") == 0) {
     not_durable = concat(info_number(text, "connected_slaves") == 0
-                             ? "it has neither an append-only file nor a replica, so a restart"
+                             ? "it has no replica and no append-only file, so a restart"
                              : "it has no append-only file, so a restart that comes before a failover",
                          " forgets records and a retry may run again; set appendonly yes and appendfsync always");
   }
