@@ -29,7 +29,7 @@ bool Pool::usable(const Connection& connection, Instant now) const {
 }
 
 std::unique_ptr<Connection> Pool::take_idle(bool wary) {
-  const Instant now = loop_.now();
+  const Instant now = loop_.event_time();
   while (!idle_.empty()) {
     std::unique_ptr<Connection> connection = std::move(idle_.back());
     idle_.pop_back();
@@ -58,7 +58,7 @@ void Pool::note_stale_connection() { wary_until_ = loop_.now() + wary_period; }
 
 void Pool::give_back(std::unique_ptr<Connection> connection) {
   net::Stream& stream = connection->stream;
-  const Instant now = loop_.now();
+  const Instant now = loop_.event_time();
   connection->idle_since = now;
   const Head& response = connection->reader.head();
   if (!connection->reader.done() || !response.keep_alive || may_leave_stray_body(response) || stream.backlog() != 0 ||

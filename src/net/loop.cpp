@@ -53,6 +53,7 @@ void Loop::on_signals(std::initializer_list<int> numbers, std::function<void(int
 
 void Loop::end_event() {
   run_ready();
+  event_time_ = never;
   if (impl_->finished()) impl_->context.stop();
 }
 

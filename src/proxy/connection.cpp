@@ -24,7 +24,7 @@ enum class Arrival : std::uint8_t { head, nothing, too_slow, malformed, too_larg
 class HeadWait {
  public:
   HeadWait(Client& client, bool first)
-      : client_(client), first_(first), idle_since_(client.service.context().loop.now()) {
+      : client_(client), first_(first), idle_since_(client.service.context().loop.event_time()) {
     client.reader.start();
   }
 
@@ -44,7 +44,7 @@ class HeadWait {
       return std::nullopt;
     }
     if (!in_time) return begun ? Arrival::too_slow : Arrival::nothing;
-    if (begun && begun_at_ == never) begun_at_ = client_.service.context().loop.now();
+    if (begun && begun_at_ == never) begun_at_ = client_.service.context().loop.event_time();
     return std::nullopt;
   }
 
@@ -136,7 +136,7 @@ Task<bool> run_exchange(Client& client, Arrival arrival, bool crowded) {
 
 Task<> serve_client(Service& service, net::Stream stream, net::Accepted accepted, bool tls) {
   Client client(service, std::move(stream), std::move(accepted.peer), tls);
-  const Instant shed_at = accepted.crowded ? service.context().loop.now() + closing_idle_timeout : never;
+  const Instant shed_at = accepted.crowded ? service.context().loop.event_time() + closing_idle_timeout : never;
   try {
     for (bool first = true, goes_on = true; goes_on; first = false) {
       HeadWait wait(client, first);

@@ -23,7 +23,7 @@ class Exchange {
   identity::Request request() const { return {head.method, head.target, head.fields, body}; }
   /// The path for records and logs.
   std::string_view recorded_path() const;
-  Instant now() const { return context.loop.now(); }
+  Instant now() const { return context.loop.event_time(); }
 
   /// The next piece of the request's body, as `http::poll_body` gives it.
   http::Progress poll_request_body(std::string_view& piece);

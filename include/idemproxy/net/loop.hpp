@@ -22,6 +22,9 @@ class Loop final : public Scheduler {
   Instant now() const override { return std::chrono::steady_clock::now(); }
   WallTime wall_time() const override { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
 
+  /// The clock is read once for each event. Good for time-outs and metrics, but not for what must notice a pause.
+  Instant event_time() { return event_time_ != never ? event_time_ : event_time_ = now(); }
+
   /// Handles events until the task is done, and gives its result.
   template <class Value>
   Value run(Task<Value> task) {
@@ -48,6 +51,7 @@ class Loop final : public Scheduler {
   void request_turn_end() override;
 
   std::unique_ptr<Impl> impl_;
+  Instant event_time_ = never;
 };
 
 /// A thread for work that would hold up a loop. It must be destroyed before the loops that use it.
