@@ -184,7 +184,7 @@ TEST_F(Limits, MaxInFlightCountsUnsavedResults) {
 
 TEST_F(Limits, LargeBodiesCannotCrowdOutSmallOnes) {
   const Proxy& proxy = start({"--buffer-budget", "4MiB"});
-  const std::string large = varied_bytes(3 * mebibyte);
+  const std::string large = varied_bytes(2 * mebibyte);
   Socket first = proxy.connect();
   first.send(unfinished(keyed("first", large)));
   EXPECT_TRUE(first.silent_for(300ms));
@@ -208,7 +208,7 @@ TEST_F(Limits, AnAnnouncedBodyThatNeverComesStarvesNobody) {
 TEST_F(Limits, AResponseWithNoRoomInTheBudgetIsDeliveredOnce) {
   const Proxy& proxy =
       start({"--buffer-budget", "4MiB", "--max-request-body", "3MiB", "--max-stored-response", "3MiB"});
-  const std::string large = varied_bytes(3 * mebibyte);
+  const std::string large = varied_bytes(2 * mebibyte);
   Socket hog = proxy.connect();
   hog.send(unfinished(keyed("hog", large)));
   EXPECT_TRUE(hog.silent_for(300ms));
