@@ -87,6 +87,10 @@ Dialer::Dialer(Loop& loop, Endpoint endpoint, TlsContext tls)
     addresses_->list.emplace_back(asio::local::stream_protocol::endpoint(endpoint_.unix_path));
   } else if (!not_an_address) {
     addresses_->list.emplace_back(asio::ip::tcp::endpoint(address, endpoint_.port));
+  } else if (equals_ignoring_case(endpoint_.host, "localhost")) {
+    // As RFC 6761 has it, and a minimal system may have no hosts file.
+    addresses_->list.emplace_back(asio::ip::tcp::endpoint(asio::ip::address_v4::loopback(), endpoint_.port));
+    addresses_->list.emplace_back(asio::ip::tcp::endpoint(asio::ip::address_v6::loopback(), endpoint_.port));
   } else {
     addresses_->fresh_until = Instant::min();
   }
