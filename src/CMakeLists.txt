@@ -27,6 +27,8 @@ add_part(app USES config LINKS CLI11::CLI11 nlohmann_json::nlohmann_json)
 foreach(part idemproxy_net idemproxy_http)
   target_compile_definitions(${part} PRIVATE BOOST_ASIO_SEPARATE_COMPILATION BOOST_BEAST_SEPARATE_COMPILATION)
 endforeach()
+# Some builds of jemalloc leave aligned_alloc to the C library, and then crash in free. No handler here is over-aligned.
+target_compile_definitions(idemproxy_net PRIVATE BOOST_ASIO_DISABLE_STD_ALIGNED_ALLOC BOOST_ASIO_DISABLE_BOOST_ALIGN)
 target_compile_definitions(idemproxy_app PRIVATE IDEMPROXY_VERSION="${PROJECT_VERSION}")
 
 add_executable(idemproxy app/main.cpp)

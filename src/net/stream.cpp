@@ -119,7 +119,7 @@ void Stream::Impl::start_write() {
     } else {
       start_write();
     }
-    wake();
+    if (error || !writing) wake();
   };
   const asio::const_buffer rest = asio::buffer(outgoing) + outgoing_sent;
   if (tls) {
