@@ -24,9 +24,9 @@ Task<store::Result> write_apart(store::Store& store, const Codec& codec, store::
   step.value = codec.encode(reference, record);
   result = co_await store.apply(std::move(step));
   if (result.changed() || result.failed()) co_return result;
-  // An earlier try, whose reply was lost, may have written this very record.
+  // An earlier try may have written this very record, or may still do so while it is open.
   const std::optional<Record> found = codec.decode(reference, result.value);
-  if (found && found->response_id == record.response_id) co_return result;
+  if (!found || found->state != State::completed || found->response_id == record.response_id) co_return result;
   store::Step tidy{.action = store::Action::erase, .kind = store::Kind::response, .id = record.response_id};
   co_await store.apply(std::move(tidy));
   co_return result;

@@ -10,8 +10,8 @@ namespace {
 
 constexpr Duration least_sweep_pause = 1s;
 constexpr Duration longest_sweep_pause = 30s;
-/// With many open records, sweeping takes no more than this share of the time.
-constexpr int pause_for_each_unit_swept = 10;
+/// About ten times what it takes to list one, so that many open records do not keep the store busy.
+constexpr Elapsed pause_for_each_record = 200us;
 constexpr std::size_t sweep_page_size = 1000;
 constexpr std::size_t most_questions = 16;
 constexpr Duration longest_back_off = 10min;
@@ -27,16 +27,14 @@ Sweeper::Sweeper(const Context& context, telemetry::Metrics& metrics, FindEndpoi
 
 Task<> Sweeper::sweep_forever() {
   while (true) {
-    const Instant start = context_.scheduler.now();
-    const bool store_up = co_await count();
-    metrics_.set_store_up(store_up);
-    const auto took = std::chrono::floor<Duration>(context_.scheduler.now() - start);
-    const Duration pause = store_up ? took * pause_for_each_unit_swept : 0s;
+    const std::optional<std::uint64_t> open = co_await count();
+    metrics_.set_store_up(open.has_value());
+    const auto pause = std::chrono::floor<Duration>(pause_for_each_record * open.value_or(0));
     co_await context_.scheduler.sleep(std::clamp(pause, least_sweep_pause, longest_sweep_pause));
   }
 }
 
-Task<bool> Sweeper::count() {
+Task<std::optional<std::uint64_t>> Sweeper::count() {
   Records records(context_.store, context_.codec);
   telemetry::OpenRecords in_progress;
   telemetry::OpenRecords unknown;
@@ -45,7 +43,7 @@ Task<bool> Sweeper::count() {
   std::optional<Id> after;
   do {
     const std::optional<Listing> listing = co_await records.list_open(after, sweep_page_size);
-    if (!listing) co_return false;
+    if (!listing) co_return std::nullopt;
     after = listing->next;
     for (const auto& [reference, record] : listing->records) {
       if (!record) {
@@ -60,7 +58,7 @@ Task<bool> Sweeper::count() {
   } while (after);
   metrics_.set_open_records(in_progress, unknown, unreadable);
   if (can_ask && asking_.done()) asking_ = ask_about_all();
-  co_return true;
+  co_return in_progress.count + unknown.count + unreadable;
 }
 
 Task<> Sweeper::ask_about_all() {

@@ -135,7 +135,8 @@ Task<Dialed> Dialer::connect(Instant deadline) {
       connected.stream = std::move(stream);
       co_return connected;
     }
-    dialed.error = describe_failure(*impl, error);
+    // A server that answered has more to tell than the addresses that did not.
+    if (impl->tls || dialed.error.empty()) dialed.error = describe_failure(*impl, error);
     dialed.out_of_descriptors = error == asio::error::no_descriptors;
   }
   co_return dialed;

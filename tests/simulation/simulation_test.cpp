@@ -33,6 +33,8 @@ TEST_F(Simulation, KeepsThePromiseThroughFaults) {
   }
 }
 
+TEST_F(Simulation, AResponseOutlivesALateWriteOfItsRecord) { EXPECT_EQ(simulate(196644).violation, ""); }
+
 TEST_F(Simulation, ReachesReplaysUnknownsAndVerdicts) {
   Report total;
   for (std::uint64_t seed = 0; seed < 200; ++seed) {

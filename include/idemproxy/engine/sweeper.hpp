@@ -19,7 +19,8 @@ class Sweeper {
 
  private:
   Task<> sweep_forever();
-  Task<bool> count();
+  /// Nothing if the store fails.
+  Task<std::optional<std::uint64_t>> count();
   Task<> ask_about_all();
   Task<> ask_in_turn(ReconcileEndpoint endpoint, Listed listed, Duration age);
 
