@@ -8,7 +8,7 @@ namespace idemproxy::identity {
 namespace {
 
 /// Leaves the fewest digits that give the same decimal, and moves the point to their end.
-inline void reduce(JsonNumber& number) {
+[[gnu::always_inline]] inline void reduce(JsonNumber& number) {
   while (number.fraction.ends_with('0')) number.fraction.remove_suffix(1);
   number.exponent -= static_cast<std::int64_t>(number.fraction.size());
   if (number.whole[0] == '0') {
@@ -46,9 +46,10 @@ class JsonEncoder {
     return reader_.consume_word(spelling);
   }
 
-  [[gnu::always_inline, gnu::flatten]] bool string() {
-    return reader_.consume('"') &&
-           out_.put_text([this](char*& out, const char* limit) { return reader_.decode_string(out, limit); });
+  [[gnu::always_inline]] bool string() {
+    return reader_.consume('"') && out_.put_text([this](char*& out, const char* limit) __attribute__((always_inline)) {
+      return reader_.decode_string(out, limit);
+    });
   }
 
   char* copy_digits(char* out, std::string_view digits) const {
@@ -58,7 +59,7 @@ class JsonEncoder {
     return out + digits.size();
   }
 
-  [[gnu::flatten]] bool number() {
+  bool number() {
     JsonNumber decimal;
     JsonReader reader = reader_;  // A copy stays in registers.
     if (!reader.read_number(decimal)) return false;

@@ -76,7 +76,7 @@ bool Encoding::sort_members(Mark mark) {
 }
 
 // Eight bytes of a name, which compare as one number. The first eight hold the name's length.
-inline std::uint64_t Encoding::sort_key(Member member, std::size_t offset) const {
+[[gnu::always_inline]] inline std::uint64_t Encoding::sort_key(Member member, std::size_t offset) const {
   std::uint64_t bytes = 0;
   std::memcpy(&bytes, data_.get() + member.start + offset, key_size);
   const std::size_t beyond_name = key_size - std::min<std::size_t>(key_size, member.name_size - offset);
@@ -84,7 +84,7 @@ inline std::uint64_t Encoding::sort_key(Member member, std::size_t offset) const
 }
 
 // Most objects have a few names that soon differ. Counting the lesser ones places each without a branch to mispredict.
-inline bool Encoding::rank_few(std::span<Entry> entries) const {
+[[gnu::always_inline]] inline bool Encoding::rank_few(std::span<Entry> entries) const {
   if (entries.size() == 2) {
     const Member first = entries[0].member;
     const Member second = entries[1].member;

@@ -60,7 +60,7 @@ class Encoding {
   void truncate(std::size_t size) { size_ = size; }
 
   /// Where `count` bytes and two blocks more can be written. `commit` takes the end of those that were.
-  char* room(std::size_t count) {
+  [[gnu::always_inline]] char* room(std::size_t count) {
     if (capacity_ - size_ < count + 2 * block_size) [[unlikely]]
       grow(count + 2 * block_size);
     return data_.get() + size_;
@@ -70,7 +70,7 @@ class Encoding {
   /// Makes room at once for an object from this much source, to save copying as it grows.
   void expect(std::size_t source_size) { room(std::min(source_size + source_size / 2, 2 * huge_object)); }
 
-  void put(char tag) {
+  [[gnu::always_inline]] void put(char tag) {
     char* const out = room(1);
     ++size_;
     *out = tag;
@@ -93,11 +93,11 @@ class Encoding {
   void condense(std::size_t start, char tag);
 
   /// Ends a value other than a text or an object.
-  void seal(std::size_t start) {
+  [[gnu::always_inline]] void seal(std::size_t start) {
     if (size_ - start > longest_inline) condense(start, '#');
   }
 
-  Mark open_members() {
+  [[gnu::always_inline]] Mark open_members() {
     const Mark mark{static_cast<std::uint32_t>(size_), static_cast<std::uint32_t>(count_)};
     put('{');
     return mark;

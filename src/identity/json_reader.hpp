@@ -33,7 +33,7 @@ class JsonReader {
   void seek(const char* position) { at_ = position; }
 
   /// The first byte of the next token, or zero at the end.
-  char peek() {
+  [[gnu::always_inline]] char peek() {
     for (; at_ != end_; ++at_) {
       const char c = *at_;
       if (byte_of(c) > ' ' || (c != ' ' && c != '\n' && c != '\r' && c != '\t')) return c;
@@ -43,7 +43,7 @@ class JsonReader {
 
   bool at_end() { return peek() == '\0' && at_ == end_; }
 
-  bool consume(char token) {
+  [[gnu::always_inline]] bool consume(char token) {
     if (peek() != token) return false;
     ++at_;
     return true;
@@ -69,7 +69,7 @@ class JsonReader {
   }
 
   /// An exponent of more than 18 digits counts as malformed.
-  bool read_number(JsonNumber& number) {
+  [[gnu::always_inline]] bool read_number(JsonNumber& number) {
     number.negative = consume_byte('-');
     number.whole = read_digits();
     if (number.whole.empty() || (number.whole.size() > 1 && number.whole[0] == '0')) return false;
@@ -98,7 +98,7 @@ class JsonReader {
     return true;
   }
 
-  std::string_view read_digits() {
+  [[gnu::always_inline]] std::string_view read_digits() {
     const char* const first = at_;
     std::size_t count = 0;
     do {

@@ -1,7 +1,6 @@
 """How long requests wait for one another."""
 
 import selectors
-import statistics
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -30,7 +29,7 @@ def await_lull(proxy: Proxy) -> None:
 
 
 def store_commands_a_second(lab: Lab) -> float:
-    """The median of a few short windows, which leaves out the burst of a background sweep."""
+    """The least of a few short windows, which leaves out the bursts of the background sweeps."""
 
     def commands() -> int:
         return int(lab.redis.info()["total_commands_processed"])
@@ -40,7 +39,7 @@ def store_commands_a_second(lab: Lab) -> float:
         time.sleep(0.15)
         return (commands() - before) / (time.monotonic() - started)
 
-    return statistics.median(window() for _ in range(3))
+    return min(window() for _ in range(5))
 
 
 def hold_duplicates(lab: Lab, upstream: Scripted, owner: Proxy, other: Proxy, count: int) -> tuple[float, float]:
