@@ -18,6 +18,8 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initial
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # g++ reports overlaps that cannot happen in std::string's operator+, and takes a unit's sources for headers.
   add_compile_options(-Wno-restrict -Wno-subobject-linkage)
+  # With the whole program as one unit, the default budget for inlining runs out before the request path is done.
+  add_compile_options("$<$<CONFIG:Release>:--param=inline-unit-growth=150;-fno-plt>")
 endif()
 if(IDEMPROXY_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
