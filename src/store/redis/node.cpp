@@ -6,6 +6,8 @@ namespace idemproxy::store::redis {
 namespace {
 
 constexpr Duration info_interval = 1s;
+/// Sentinel can promote a replica a tenth of a second after it has come, so "it has none" is true only that long.
+constexpr Duration solitude_lasts = 100ms;
 constexpr Duration shortest_reconnect_pause = 10ms;
 constexpr Duration longest_reconnect_pause = 250ms;
 constexpr Duration refusal_log_interval = 10s;
@@ -68,7 +70,11 @@ std::string Node::problem() const {
 int Node::replicas_needed() const {
   if (context_.settings.replicas) return *context_.settings.replicas;
   if (context_.settings.location.type == Location::Type::redis) return std::min(info_.replicas, 1);
-  return context_.loop.now() < std::min(alone_until_, info_seen_at_ + 2 * info_interval) ? 0 : 1;
+  return context_.loop.now() < std::min(alone_until_, info_seen_at_ + info_lasts_when_alone()) ? 0 : 1;
+}
+
+Duration Node::info_lasts_when_alone() const {
+  return context_.settings.location.type == Location::Type::sentinel ? solitude_lasts : 2 * info_interval;
 }
 
 void Node::count_replicas(int replicas) {
@@ -175,6 +181,7 @@ void Node::absorb_info(const redisReply& reply) {
   const Instant now = context_.loop.now();
   ServerInfo info(text_of(reply), context_.settings);
   if (state_ == State::up && info.unsafe != info_.unsafe) context_.journal.note(name_, info.unsafe);
+  const bool replica_came = info.syncs != info_.syncs && info_.run_id == info.run_id;
   info_ = std::move(info);
   info_seen_at_ = now;
   if (info_.clock) pipeline_.note_clock(*info_.clock, now);
@@ -183,10 +190,13 @@ void Node::absorb_info(const redisReply& reply) {
   info_due_ = now + info_interval;
   turn_end_.notify_at_turn_end();
   count_replicas(info_.replicas);
-  if (info_.live_replicas > 0) {
+  // One that came and left between two looks may have been promoted.
+  if (info_.live_replicas > 0 || replica_came) {
     solitude_ = {.had_replica = true};
     alone_until_ = Instant::min();
-  } else if (!context_.settings.replicas) {
+  }
+  if (info_.live_replicas == 0 && !context_.settings.replicas) {
+    info_due_ = now + std::min(info_interval, info_lasts_when_alone() / 2);
     solitude_.since = std::min(solitude_.since, now);
     doubts_.notify();
   }

@@ -69,6 +69,7 @@ class Node final : Confirmer::Primary {
   Task<> send_each_turn();
   void enter(State state);
   void leave(std::string_view why);
+  Duration info_lasts_when_alone() const;
   void absorb_info(const redisReply& reply);
   void handle_result(Pipeline::Batch& batch, const redisReply& reply);
   void handle_error(Pipeline::Batch& batch, std::string_view error);

@@ -50,6 +50,8 @@ ServerInfo::ServerInfo(std::string_view text, const Settings& settings)
     if (parse_number<std::int64_t>(take_until(line, ',')).value_or(0) <= most_lag_of_live_replica) ++live_replicas;
   }
 
+  syncs = info_number(text, "sync_full") + info_number(text, "sync_partial_ok");
+
   const std::int64_t limit = info_number(text, "maxmemory");
   const std::string_view policy = info_field(text, "maxmemory_policy");
   if (limit != 0 && policy != "noeviction" && !settings.allow_eviction) {

@@ -20,6 +20,8 @@ struct ServerInfo {
   int replicas = 0;
   /// Those of them that keep answering.
   int live_replicas = 0;
+  /// How often a replica has connected.
+  std::int64_t syncs = 0;
 
   // Each is empty if there is nothing to say.
   /// Why it can take no step.
