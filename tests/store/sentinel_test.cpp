@@ -60,6 +60,18 @@ TEST_P(ManualFailover, LosesNothingConfirmedThoughTheOldPrimaryStillTakesWrites)
   for (const Id& key : confirmed) ASSERT_EQ(successor->command({"EXISTS", key_of(key)}), "1");
 }
 
+TEST_F(Sentinel, AReplicaThatComesAndIsPromotedAtOnceVoidsTheVotes) {
+  for (int i = 0; i < 3; ++i) sentinels.add(primary);
+  Client client(settings_for(sentinels.url()));
+  ASSERT_TRUE(client.recovers());
+  for (int i = 0; i < 3; ++i) sentinels[i].process().pause();
+  const auto replica = replica_of(primary, {"--repl-diskless-sync", "no"});
+  ASSERT_EQ(replica->command({"REPLICAOF", "NO", "ONE"}), "OK");
+  // The least time that Sentinel takes between a replica's coming and its promotion.
+  std::this_thread::sleep_for(100ms);
+  EXPECT_NE(client.status(reserve(new_id())), created);
+}
+
 TEST_F(Sentinel, OneOfTwoReplicasIsEnoughEvenWithoutSentinels) {
   const auto staying = replica_of(primary);
   const auto leaving = replica_of(primary);
