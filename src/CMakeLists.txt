@@ -12,7 +12,7 @@ endfunction()
 add_part(core)
 add_part(async USES core)
 add_part(telemetry USES core LINKS spdlog::spdlog PkgConfig::prometheus)
-add_part(net USES async LINKS Boost::headers OpenSSL::SSL Threads::Threads)
+add_part(net USES async LINKS PkgConfig::libevent Boost::headers OpenSSL::SSL Threads::Threads)
 add_part(http USES net LINKS Boost::url ZLIB::ZLIB)
 add_part(store USES net telemetry LINKS PkgConfig::hiredis SQLite::SQLite3 OpenSSL::Crypto Boost::url)
 add_subdirectory(store)
@@ -23,10 +23,8 @@ add_part(admin USES engine LINKS OpenSSL::Crypto Boost::url nlohmann_json::nlohm
 add_part(config USES proxy admin LINKS yaml-cpp OpenSSL::Crypto nlohmann_json::nlohmann_json)
 add_part(app USES config LINKS CLI11::CLI11 nlohmann_json::nlohmann_json)
 
-# Asio and Beast are compiled once, in net/asio.cpp and http/beast.cpp.
-foreach(part idemproxy_net idemproxy_http)
-  target_compile_definitions(${part} PRIVATE BOOST_ASIO_SEPARATE_COMPILATION BOOST_BEAST_SEPARATE_COMPILATION)
-endforeach()
+# Beast is compiled once, in http/beast.cpp.
+target_compile_definitions(idemproxy_http PRIVATE BOOST_BEAST_SEPARATE_COMPILATION)
 # Some builds of jemalloc leave aligned_alloc to the C library, and then crash in free. No handler here is over-aligned.
 target_compile_definitions(idemproxy_net PRIVATE BOOST_ASIO_DISABLE_STD_ALIGNED_ALLOC BOOST_ASIO_DISABLE_BOOST_ALIGN)
 target_compile_definitions(idemproxy_app PRIVATE IDEMPROXY_VERSION="${PROJECT_VERSION}")

@@ -1,17 +1,14 @@
 #include "idemproxy/net/listener.hpp"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 
-#include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/steady_timer.hpp>
-
+#include "address.hpp"
 #include "idemproxy/core/text.hpp"
 #include "stream_impl.hpp"
 
 namespace idemproxy::net {
-
-using Tcp = asio::ip::tcp;
 
 namespace {
 
@@ -27,107 +24,83 @@ int first_spare_descriptor() {
   return all - all / 4;
 }
 
-std::string peer_text(const asio::ip::address& address) {
-  if (address.is_v6() && address.to_v6().is_v4_mapped()) {
-    return asio::ip::make_address_v4(asio::ip::v4_mapped, address.to_v6()).to_string();
-  }
-  return address.to_string();
+/// Fills in the port that the system chose.
+Descriptor listen_on(Endpoint& endpoint) {
+  const Resolved resolved = look_up(endpoint);
+  if (resolved.addresses.empty()) throw std::runtime_error(resolved.error);
+  Address address = resolved.addresses.front();
+  Descriptor socket(or_throw(::socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)));
+  const int on = 1;
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  // Accepted sockets inherit these. Keep-alive ends a quiet stream whose client has vanished.
+  ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+  or_throw(::bind(socket.get(), address.get(), address.size));
+  or_throw(::listen(socket.get(), SOMAXCONN));
+  or_throw(::getsockname(socket.get(), address.get(), &address.size));
+  endpoint.port = address.endpoint().port;
+  return socket;
 }
 
 }  // namespace
 
-struct Listener::Impl : std::enable_shared_from_this<Impl> {
-  Impl(Loop& owner, Endpoint where, std::function<void(Accepted)> handler)
+struct Listener::Impl {
+  Impl(Loop& owner, Descriptor listening, std::function<void(Accepted)> handler)
       : loop(owner),
-        acceptor(owner.context()),
-        pause(owner.context()),
-        endpoint(std::move(where)),
-        on_accept(std::move(handler)) {}
-
-  void bind() {
-    Tcp::resolver resolver(loop.context());
-    const Tcp::endpoint address =
-        resolver.resolve(endpoint.host, std::to_string(endpoint.port), Tcp::resolver::passive).begin()->endpoint();
-    acceptor.open(address.protocol());
-    acceptor.set_option(Tcp::acceptor::reuse_address(true));
-    // Accepted sockets inherit these. Keep-alive ends a quiet stream whose client has vanished.
-    acceptor.set_option(Tcp::no_delay(true));
-    acceptor.set_option(Tcp::acceptor::keep_alive(true));
-    acceptor.non_blocking(true);
-    acceptor.bind(address);
-    acceptor.listen();
-    endpoint.port = acceptor.local_endpoint().port();
+        socket(std::move(listening)),
+        on_accept(std::move(handler)),
+        readable(owner.impl(), socket.get(), EV_READ, [this] {
+          if (!accept_queued(accepts_per_turn)) pausing = pause();
+        }) {
+    readable.turn_on();
   }
 
-  /// False if the system is out of descriptors or memory. Asio's accept would tie the socket to this loop.
-  bool accept_queued(int most) {
+  /// False if the system is out of descriptors or memory.
+  bool accept_queued(int most) const {
     for (int i = 0; i < most; ++i) {
-      Tcp::endpoint peer;
-      auto size = static_cast<socklen_t>(peer.capacity());
-      const int descriptor = ::accept4(acceptor.native_handle(), peer.data(), &size, SOCK_CLOEXEC);
+      Address peer;
+      const int descriptor = ::accept4(socket.get(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC);
       if (descriptor < 0 && errno == ECONNABORTED) continue;
       if (descriptor < 0) return errno == EAGAIN;
-      on_accept({.descriptor = descriptor,
-                 .ipv6 = peer.address().is_v6(),
-                 .peer = peer_text(peer.address()),
-                 .crowded = descriptor >= spare_from});
+      on_accept({.descriptor = descriptor, .peer = peer.endpoint().host, .crowded = descriptor >= spare_from});
     }
     return true;
   }
 
-  void await_connections() {
-    acceptor.async_wait(Tcp::acceptor::wait_read, [this, self = shared_from_this()](const ErrorCode&) {
-      if (!acceptor.is_open()) return;
-      if (accept_queued(accepts_per_turn)) {
-        await_connections();
-      } else {
-        pause.expires_after(pause_without_descriptors);
-        pause.async_wait([self](const ErrorCode&) { self->await_connections(); });
-      }
-      loop.end_event();
-    });
+  Task<> pause() {
+    readable.turn_off();
+    do co_await loop.sleep(pause_without_descriptors);
+    while (!readable.turn_on());
   }
 
   Loop& loop;
-  Tcp::acceptor acceptor;
-  asio::steady_timer pause;
-  Endpoint endpoint;
+  Descriptor socket;
   std::function<void(Accepted)> on_accept;
+  Watch readable;
+  Task<> pausing;
   int spare_from = first_spare_descriptor();
 };
 
-Listener::Listener(Loop& loop, const Endpoint& endpoint, std::function<void(Accepted)> on_accept)
-    : impl_(std::make_shared<Impl>(loop, endpoint, std::move(on_accept))) {
+Listener::Listener(Loop& loop, Endpoint endpoint, std::function<void(Accepted)> on_accept)
+    : endpoint_(std::move(endpoint)) {
   try {
-    impl_->bind();
-  } catch (const boost::system::system_error& error) {
-    throw std::runtime_error(concat("cannot listen on ", endpoint.text(), ": ", error.code().message()));
+    impl_ = std::make_unique<Impl>(loop, listen_on(endpoint_), std::move(on_accept));
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(concat("cannot listen on ", endpoint_.text(), ": ", error.what()));
   }
-  impl_->await_connections();
 }
 
-Listener::~Listener() {
-  ErrorCode error;
-  std::ignore = impl_->acceptor.close(error);
-}
-
-const Endpoint& Listener::endpoint() const { return impl_->endpoint; }
+Listener::~Listener() = default;
 
 void Listener::close() {
-  impl_->accept_queued(Tcp::acceptor::max_listen_connections);
-  impl_->acceptor.close();
+  if (impl_) impl_->accept_queued(SOMAXCONN);
+  impl_.reset();
 }
 
 Stream adopt(Loop& loop, const Accepted& accepted, const TlsContext& tls) {
-  const auto impl = std::make_shared<Stream::Impl>(loop);
-  ErrorCode error;
-  if (impl->socket.assign(accepted.ipv6 ? Tcp::v6() : Tcp::v4(), accepted.descriptor, error)) {
-    ::close(accepted.descriptor);
-  } else {
-    std::ignore = impl->socket.non_blocking(true, error);
-  }
+  auto impl = std::make_unique<Stream::Impl>(loop, Descriptor(accepted.descriptor));
   if (tls) impl->start_tls(tls, nullptr);
-  return Stream(impl);
+  return Stream(std::move(impl));
 }
 
 }  // namespace idemproxy::net

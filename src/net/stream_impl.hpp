@@ -1,61 +1,61 @@
 #pragma once
 
-#include <boost/asio/generic/stream_protocol.hpp>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/ssl/error.hpp>
-#include <boost/asio/ssl/stream.hpp>
 #include <memory>
+#include <optional>
 #include <string>
 
-#include "idemproxy/net/loop.hpp"
-#include "idemproxy/net/stream.hpp"
-#include "idemproxy/net/tls.hpp"
+#include "loop_impl.hpp"
+#include "tls_session.hpp"
 
 namespace idemproxy::net {
 
-namespace asio = boost::asio;
-using ErrorCode = boost::system::error_code;
-using Protocol = asio::generic::stream_protocol;
-using Socket = asio::basic_stream_socket<Protocol, asio::io_context::executor_type>;
+struct Stream::Impl {
+  /// The socket must not block.
+  Impl(Loop& owner, Descriptor connected);
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+  ~Impl();
 
-/// Shared with the operations under way, which may end after the stream is closed.
-struct Stream::Impl : std::enable_shared_from_this<Impl> {
-  explicit Impl(Loop& owner) : loop(owner), socket(owner.context().get_executor()) {}
+  /// A client names the `host` that it expects. The handshake goes on as input is asked for.
+  void start_tls(const TlsContext& context, const std::string* host);
 
-  /// Reads and writes wait until the handshake is over. A client names the `host` that it expects.
-  void start_tls(TlsContext context, const std::string* host);
-  void start_read();
-  void start_write();
-  void finish_output();
-  void fail_output(const ErrorCode& error);
-  void make_room();
-  void wake();
+  void receive();
+  void decrypt(std::string_view arrived);
+  void add_input(std::string_view arrived);
+  /// Moves the input out of the loop's buffers.
+  void keep_input();
+  void end_input(bool broken);
+
+  void transmit(std::string_view first, std::string_view second);
+  void transmit_encrypted();
+  /// How much the kernel took.
+  std::size_t write(std::string_view first, std::string_view second);
+  void write_backlog();
+  void wake() const;
 
   Loop& loop;
-  Socket socket;
-  TlsContext tls_context;
-  std::unique_ptr<asio::ssl::stream<Socket&>> tls;
+  SharedBuffers& buffers;
+  Descriptor socket;
+  Watch readable;
+  std::optional<Watch> writable;
+  std::unique_ptr<TlsSession> tls;
+  /// The bytes that TLS has sent of its own accord.
+  std::size_t tls_replies = 0;
   Signal* signal = nullptr;
-  /// Connecting or shaking hands.
-  bool opening = false;
-  ErrorCode opening_error;
 
-  std::unique_ptr<char[]> buffer;
-  std::size_t capacity = 0;
-  std::size_t begin = 0;
-  std::size_t end = 0;
+  /// In the loop's buffers, or else the end of `kept_input`.
+  std::string_view input;
+  std::string kept_input;
   bool reading = false;
-  bool shrinking = false;
+  /// The turn in which the read under way was asked for.
+  std::uint64_t reading_since = 0;
   bool input_ended = false;
   bool input_broken = false;
   bool reset = false;
 
-  /// A write refers to `outgoing`, so what is sent meanwhile goes to `queued`.
-  std::string outgoing;
-  std::size_t outgoing_sent = 0;
-  std::string queued;
+  std::string backlog;
+  std::size_t backlog_sent = 0;
   std::uint64_t bytes_sent = 0;
-  bool writing = false;
   bool output_ending = false;
   bool output_failed = false;
 };

@@ -1,7 +1,8 @@
 #include "idemproxy/net/tls.hpp"
 
-#include <boost/asio/ssl/context.hpp>
-#include <boost/system/system_error.hpp>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -13,48 +14,47 @@ namespace idemproxy::net {
 
 namespace {
 
-namespace ssl = boost::asio::ssl;
-
-TlsContext new_context(ssl::context::method method) {
-  auto context = std::make_shared<ssl::context>(method);
-  SSL_CTX_set_min_proto_version(context->native_handle(), TLS1_2_VERSION);
-  SSL_CTX_set_options(context->native_handle(), SSL_OP_NO_RENEGOTIATION);
+TlsContext new_context(const SSL_METHOD* method) {
+  TlsContext context(SSL_CTX_new(method), SSL_CTX_free);
+  SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
+  SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION);
+  SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS);
   return context;
 }
 
-template <class Load>
-void load_pem(const std::string& file, std::string_view what, const Load& load) {
+void load_pem(const TlsContext& context, const std::string& file, std::string_view what,
+              int (*load)(SSL_CTX*, const char*)) {
   // OpenSSL's own message for a file that does not open names no cause.
   if (!std::ifstream(file)) throw std::runtime_error(concat("cannot read ", file, ": ", std::strerror(errno)));
-  try {
-    load();
-  } catch (const boost::system::system_error& error) {
-    throw std::runtime_error(concat(file, " is not ", what, " in PEM: ", error.code().message()));
-  }
+  ERR_clear_error();
+  if (load(context.get(), file.c_str()) == 1) return;
+  const char* const reason = ERR_reason_error_string(ERR_peek_error());
+  throw std::runtime_error(
+      concat(file, " is not ", what, " in PEM: ", reason != nullptr ? reason : "it is unreadable"));
 }
 
 }  // namespace
 
 TlsContext server_tls(const std::string& certificate_file, const std::string& key_file) {
-  TlsContext context = new_context(ssl::context::tls_server);
+  TlsContext context = new_context(TLS_server_method());
   // Without this OpenSSL would ask the terminal for an encrypted key's password.
-  context->set_password_callback([](std::size_t, ssl::context::password_purpose) { return std::string(); });
-  load_pem(certificate_file, "a certificate", [&] { context->use_certificate_chain_file(certificate_file); });
-  load_pem(key_file, "the certificate's unencrypted key",
-           [&] { context->use_private_key_file(key_file, ssl::context::pem); });
-  if (SSL_CTX_check_private_key(context->native_handle()) != 1) {
+  SSL_CTX_set_default_passwd_cb(context.get(), [](char*, int, int, void*) { return 0; });
+  load_pem(context, certificate_file, "a certificate", SSL_CTX_use_certificate_chain_file);
+  load_pem(context, key_file, "the certificate's unencrypted key",
+           [](SSL_CTX* into, const char* file) { return SSL_CTX_use_PrivateKey_file(into, file, SSL_FILETYPE_PEM); });
+  if (SSL_CTX_check_private_key(context.get()) != 1) {
     throw std::runtime_error(concat(key_file, " is not the key of ", certificate_file));
   }
   return context;
 }
 
 TlsContext client_tls(const std::string& ca_file) {
-  TlsContext context = new_context(ssl::context::tls_client);
-  context->set_verify_mode(ssl::verify_peer);
+  TlsContext context = new_context(TLS_client_method());
+  SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
   if (ca_file.empty()) {
-    context->set_default_verify_paths();
+    SSL_CTX_set_default_verify_paths(context.get());
   } else {
-    load_pem(ca_file, "a list of certificates", [&] { context->load_verify_file(ca_file); });
+    load_pem(context, ca_file, "a list of certificates", SSL_CTX_load_verify_file);
   }
   return context;
 }

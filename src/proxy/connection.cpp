@@ -13,8 +13,6 @@ using http::Progress;
 
 /// In a shutdown, a connection that was in use this recently may have a request on its way.
 constexpr Duration closing_idle_timeout = 500ms;
-/// A busy connection keeps the buffer that its requests need, so that each takes one read.
-constexpr Duration shrink_delay = 100ms;
 /// How long a client that is still sending gets to read its answer before the close resets the connection.
 constexpr Duration lingering_pause = 1s;
 
@@ -38,11 +36,6 @@ class HeadWait {
     }
     if (client_.stream.input_ended()) return Arrival::nothing;
     const bool begun = !client_.stream.input().empty();
-    if (!in_time && !begun && will_shrink()) {
-      client_.stream.shrink();
-      shrunk_ = true;
-      return std::nullopt;
-    }
     if (!in_time) return begun ? Arrival::too_slow : Arrival::nothing;
     if (begun && begun_at_ == never) begun_at_ = client_.service.context().loop.event_time();
     return std::nullopt;
@@ -51,18 +44,14 @@ class HeadWait {
   Instant deadline() const {
     const Settings& settings = client_.service.site()->settings();
     if (begun_at_ != never) return begun_at_ + settings.client_timeout;
-    if (will_shrink()) return idle_since_ + shrink_delay;
     if (client_.service.phase() == Service::Phase::closing) return idle_since_ + closing_idle_timeout;
     return idle_since_ +
            (first_ ? std::min(settings.client_timeout, settings.client_idle_timeout) : settings.client_idle_timeout);
   }
 
  private:
-  bool will_shrink() const { return !shrunk_ && client_.stream.has_grown(); }
-
   Client& client_;
   bool first_;
-  bool shrunk_ = false;
   Instant idle_since_;
   Instant begun_at_ = never;
 };

@@ -61,7 +61,7 @@ class Rig {
 
   Task<> be_client(std::string_view requests) {
     std::array<int, 2> ends{};
-    require(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0, "there are descriptors to spare");
+    require(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0, "there are descriptors to spare");
     service_.serve({.descriptor = ends[0], .peer = "127.0.0.1"});
     net::Stream stream = net::adopt(loop_, {.descriptor = ends[1]}, nullptr);
     Signal signal(loop_);

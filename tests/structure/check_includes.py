@@ -25,8 +25,8 @@ def fault_of(part, include):
         return None if other[1] == part or LAYER_OF[other[1]] < LAYER_OF[part] else f"{part} is not above {other[1]}"
     if part in ("core", "async") and not re.fullmatch(r"<\w+>", include):
         return f"{part} may use only the standard library"
-    if "boost/asio" in include and part != "net":
-        return "only net may use Asio"
+    if re.match(r"<(event2|boost/asio)/", include) and part != "net":
+        return "only net may use libevent and Asio"
     return None
 
 

@@ -21,6 +21,8 @@ class Scheduler {
 
   virtual Instant now() const = 0;
   virtual WallTime wall_time() const = 0;
+  /// No later than `now`, and cheaper. Good for time-outs and metrics, but not for what must notice a pause.
+  virtual Instant event_time() { return now(); }
 
   Task<> sleep(Duration duration);
 

@@ -7,28 +7,27 @@
 #include "idemproxy/async/scheduler.hpp"
 #include "idemproxy/async/task.hpp"
 
-namespace boost::asio {
-class io_context;
-}
-
 namespace idemproxy::net {
 
 /// One thread's event loop. It must outlive every stream, dialer and task that uses it.
 class Loop final : public Scheduler {
  public:
+  struct Impl;
+
   Loop();
   ~Loop() override;
 
   Instant now() const override { return std::chrono::steady_clock::now(); }
   WallTime wall_time() const override { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
 
-  /// The clock is read once for each event. Good for time-outs and metrics, but not for what must notice a pause.
-  Instant event_time() { return event_time_ != never ? event_time_ : event_time_ = now(); }
+  /// The clock is read once for each event.
+  Instant event_time() override { return event_time_ != never ? event_time_ : event_time_ = now(); }
 
   /// Handles events until the task is done, and gives its result.
   template <class Value>
   Value run(Task<Value> task) {
-    run_until([&] { return task.done(); });
+    end_event();
+    while (!task.done()) turn();
     return task.result();
   }
 
@@ -36,36 +35,22 @@ class Loop final : public Scheduler {
   void post(std::function<void()> work);
 
   /// Calls `handler` on the loop's thread each time that the process gets one of these signals.
-  void on_signals(std::initializer_list<int> numbers, std::function<void(int)> handler);
+  void on_signals(std::initializer_list<int> numbers, const std::function<void(int)>& handler);
 
-  /// Resumes what an event has made ready. Each Asio handler ends with it.
-  void end_event();
-
-  boost::asio::io_context& context();
+  Impl& impl() { return *impl_; }
 
  private:
-  struct Impl;
-
-  void run_until(std::function<bool()> finished);
+  /// Asks the kernel once, and handles all that it reports.
+  void turn();
+  void run_posted();
+  /// Resumes what an event has made ready.
+  void end_event();
   void set_alarm(Instant when) override;
-  void request_turn_end() override;
+  void request_turn_end() override { turn_end_requested_ = true; }
 
   std::unique_ptr<Impl> impl_;
   Instant event_time_ = never;
-};
-
-/// A thread for work that would hold up a loop. It must be destroyed before the loops that use it.
-class Offload {
- public:
-  Offload();
-  ~Offload();
-
-  /// Cancelling the task while `work` runs blocks until it returns, so `work` may refer to the caller's variables.
-  Task<> run(Loop& loop, std::function<void()> work);
-
- private:
-  struct Impl;
-  std::unique_ptr<Impl> impl_;
+  bool turn_end_requested_ = false;
 };
 
 }  // namespace idemproxy::net

@@ -15,11 +15,11 @@ class Stream {
  public:
   struct Impl;
 
-  Stream() = default;
-  explicit Stream(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
-  Stream(Stream&&) noexcept = default;
-  Stream& operator=(Stream&& other) noexcept;
-  ~Stream() { close(); }
+  Stream();
+  explicit Stream(std::unique_ptr<Impl> impl);
+  Stream(Stream&&) noexcept;
+  Stream& operator=(Stream&&) noexcept;
+  ~Stream();
 
   /// False once closed or moved from. All else but `close` needs an open stream.
   explicit operator bool() const { return impl_ != nullptr; }
@@ -27,10 +27,10 @@ class Stream {
   /// The signal is notified when input arrives or ends, and when the backlog empties or fails. Null for none.
   void watch(Signal* signal);
 
-  /// What has arrived and is not yet consumed. The bytes stay in place, consumed or not, until `read_more`.
+  /// What has arrived and is not yet consumed. The view lasts until `read_more`, or until the owner waits.
   std::string_view input() const;
   void consume(std::size_t count);
-  /// Starts a read unless one is under way. The buffer grows as needed: the caller bounds it by not asking.
+  /// Starts a read unless one is under way. The input grows as needed: the caller bounds it by not asking.
   void read_more();
   /// No more will arrive.
   bool input_ended() const;
@@ -39,7 +39,7 @@ class Stream {
   /// Nothing more can reach the peer.
   bool failed() const;
 
-  // These two ask the kernel, which may know more than the loop has noticed.
+  // These two go by the kernel, which may know more than has been read.
   bool peer_has_closed() const;
   /// The peer has neither closed nor sent anything.
   bool is_quiet() const;
@@ -48,7 +48,7 @@ class Stream {
   void send(std::string_view first, std::string_view second = {});
   std::size_t backlog() const;
   bool output_failed() const;
-  /// All the bytes that have left the backlog or never entered it.
+  /// All the bytes that the kernel has taken.
   std::uint64_t bytes_sent() const;
   /// Changes whenever the peer takes bytes. It asks the kernel, which holds megabytes and tells of a slow peer's
   /// reading only once a third of them have gone.
@@ -56,16 +56,12 @@ class Stream {
   /// Ends the output once the backlog has gone. Input goes on.
   void end_output();
 
-  bool has_grown() const;
-  /// While it waits for input with none unread: gives back the memory of a buffer that has grown.
-  void shrink();
-
   void close();
   /// Closes with a reset: the peer sees a failure, and the kernel drops what it has not sent.
   void abort();
 
  private:
-  std::shared_ptr<Impl> impl_;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace idemproxy::net

@@ -3,14 +3,12 @@
 #include <memory>
 #include <string>
 
-namespace boost::asio::ssl {
-class context;
-}
+struct ssl_ctx_st;
 
 namespace idemproxy::net {
 
 /// Null for a plain connection. Threads may share one.
-using TlsContext = std::shared_ptr<boost::asio::ssl::context>;
+using TlsContext = std::shared_ptr<ssl_ctx_st>;
 
 /// These throw std::runtime_error, which names the file and its fault.
 TlsContext server_tls(const std::string& certificate_file, const std::string& key_file);

@@ -8,7 +8,7 @@
 #include "idemproxy/http/client.hpp"
 #include "idemproxy/http/pool.hpp"
 #include "idemproxy/net/listener.hpp"
-#include "idemproxy/net/loop.hpp"
+#include "idemproxy/net/offload.hpp"
 #include "idemproxy/proxy/site.hpp"
 #include "idemproxy/telemetry/access_log.hpp"
 

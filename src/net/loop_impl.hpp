@@ -1,0 +1,47 @@
+#pragma once
+
+#include <list>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "descriptor.hpp"
+#include "idemproxy/net/offload.hpp"
+#include "idemproxy/net/stream.hpp"
+#include "watch.hpp"
+
+namespace idemproxy::net {
+
+/// All of a loop's streams read into the same memory, which so stays in the processor's cache.
+struct SharedBuffers {
+  static constexpr std::size_t read_size = 256 * 1024;
+
+  std::unique_ptr<char[]> received = std::make_unique_for_overwrite<char[]>(read_size);
+  std::string decrypted;
+  std::string encrypted;
+  /// The stream whose input is still in them.
+  Stream::Impl* user = nullptr;
+};
+
+struct Loop::Impl {
+  Impl();
+
+  std::unique_ptr<event_base, void (*)(event_base*)> base;
+  Watches due;
+  /// Counts the times that the kernel has been asked.
+  std::uint64_t turn = 0;
+  Instant turn_began;
+  SharedBuffers buffers;
+
+  /// A time-out for each wait would have the kernel set a timer for each.
+  Descriptor alarm;
+  Descriptor doorbell;
+  std::mutex posting;
+  std::vector<std::function<void()>> posted;
+  std::list<Watch> own_watches;
+  /// Started when the first name is looked up.
+  std::optional<Offload> name_thread;
+};
+
+}  // namespace idemproxy::net
