@@ -3,8 +3,10 @@
 #include "idemproxy/app/run.hpp"
 
 // jemalloc's settings. Large blocks go back to the system when freed. Otherwise each thread would keep those of its
-// last large body, and many threads would together hold far more than `buffer_budget`.
-[[gnu::used]] const char* malloc_conf = "oversize_threshold:1048576";
+// last large body, and many threads would together hold far more than `buffer_budget`. A thread keeps
+// enough small blocks for a batch of requests.
+[[gnu::used]] const char* malloc_conf =
+    "oversize_threshold:1048576,tcache_nslots_small_min:128,tcache_gc_incr_bytes:1048576";
 
 int main(int argc, char** argv) {
   std::vector<std::string> environment;

@@ -21,19 +21,14 @@ std::optional<Id> Id::from_hex(std::string_view text) {
   return id;
 }
 
-void Id::append_hex(std::string& out) const {
-  constexpr std::string_view digits = "0123456789abcdef";
-  std::array<char, 2 * size> text{};
+Id::Digits Id::digits() const {
+  // Arithmetic, unlike a table, is done for all bytes at once.
+  const auto digit = [](unsigned char nibble) { return static_cast<char>(nibble + (nibble < 10 ? '0' : 'a' - 10)); };
+  Digits text{};
   for (std::size_t i = 0; i < size; ++i) {
-    text[2 * i] = digits[bytes[i] >> 4U];
-    text[2 * i + 1] = digits[bytes[i] & 15U];
+    text[2 * i] = digit(bytes[i] >> 4U);
+    text[2 * i + 1] = digit(bytes[i] & 15U);
   }
-  out.append(text.data(), text.size());
-}
-
-std::string Id::hex() const {
-  std::string text;
-  append_hex(text);
   return text;
 }
 

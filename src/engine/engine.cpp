@@ -26,7 +26,7 @@ struct Engine::Admitting {
     attempt->kind = kind();
     attempt->reference = claim.reference;
     attempt->may_be_overtaken = policy.retry_unknown;
-    attempt->leased_at = context.scheduler.now();
+    attempt->leased_at = context.scheduler.event_time();
     Record& record = attempt->record;
     record.attempt = random_id();
     record.proof = claim.proof;
@@ -80,7 +80,7 @@ void Engine::abandon(std::unique_ptr<Attempt> attempt) {
 
 Task<store::Result> Engine::reserve_or_read(Admitting& admitting) {
   const Claim& claim = admitting.claim;
-  const Instant start = context_.scheduler.now();
+  const Instant start = context_.scheduler.event_time();
   Reservation reservation;
   store::Step step{.kind = admitting.kind(), .id = claim.reference};
   if (admitting.has_place && (claim.fingerprint.meaning || !admitting.overtaken.empty())) {
@@ -93,7 +93,7 @@ Task<store::Result> Engine::reserve_or_read(Admitting& admitting) {
   }
 
   store::Result result = co_await context_.store.apply(std::move(step));
-  const Elapsed took = context_.scheduler.now() - start;
+  const Elapsed took = context_.scheduler.event_time() - start;
   admitting.admission.store_time += took;
   if (!result.failed()) context_.recorder.store_duration.observe(took);
   if (!reservation.attempt_) co_return result;
@@ -178,10 +178,10 @@ Task<> Engine::load_response(Admission& admission) {
     admission.outcome = Outcome::overloaded;
     co_return;
   }
-  const Instant start = context_.scheduler.now();
+  const Instant start = context_.scheduler.event_time();
   store::Step read{.kind = store::Kind::response, .id = record.response_id};
   const store::Result result = co_await context_.store.apply(std::move(read));
-  admission.store_time += context_.scheduler.now() - start;
+  admission.store_time += context_.scheduler.event_time() - start;
   if (std::optional<StoredResponse> response = context_.codec.decode_response(record.response_id, result.value)) {
     record.response = std::move(*response);
   } else {

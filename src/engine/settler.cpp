@@ -41,9 +41,9 @@ Task<store::Result> Settler::write(const Attempt& attempt, const Ending& ending)
 }
 
 Task<bool> Settler::save(Attempt& attempt, const Ending& ending) {
-  const Instant start = context_.scheduler.now();
+  const Instant start = context_.scheduler.event_time();
   const store::Result result = co_await write(attempt, ending);
-  const Elapsed took = context_.scheduler.now() - start;
+  const Elapsed took = context_.scheduler.event_time() - start;
   attempt.store_time += took;
   if (result.failed()) co_return false;
   context_.recorder.store_duration.observe(took);

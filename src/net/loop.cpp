@@ -7,6 +7,15 @@ namespace idemproxy::net {
 
 namespace {
 
+/// A client that sends one request after another, through peers that answer at once, spends most of its time waiting
+/// for threads to wake. So after many events that each came alone, the loop looks for the next without sleeping, until
+/// one is late or two come together.
+constexpr std::uint64_t lone_events_before_spinning = 128;
+constexpr Elapsed longest_spin = 100us;
+
+/// Work that is put off to go out as a batch waits this long at most, and only while there are other events to handle.
+constexpr Elapsed longest_gathering = 200us;
+
 event_base* new_event_base() {
   const std::unique_ptr<event_config, void (*)(event_config*)> config(event_config_new(), event_config_free);
   event_config_set_flag(config.get(), EVENT_BASE_FLAG_IGNORE_ENV | EVENT_BASE_FLAG_NO_CACHE_TIME);
@@ -62,16 +71,33 @@ void Loop::on_signals(std::initializer_list<int> numbers, const std::function<vo
   }
 }
 
+void Loop::poll() {
+  Impl& self = *impl_;
+  const auto ask = [&](int how) { event_base_loop(self.base.get(), EVLOOP_ONCE | how); };
+  if (gathering_since_ != never) return ask(EVLOOP_NONBLOCK);
+  if (self.lone_events >= lone_events_before_spinning) {
+    for (const Instant until = now() + longest_spin; self.due.empty() && now() < until;) ask(EVLOOP_NONBLOCK);
+    if (self.due.empty()) self.lone_events = 0;
+  }
+  if (self.due.empty()) ask(0);
+  ++self.lone_events;
+}
+
 void Loop::turn() {
   Impl& self = *impl_;
-  event_base_loop(self.base.get(), turn_end_requested_ ? EVLOOP_ONCE | EVLOOP_NONBLOCK : EVLOOP_ONCE);
+  poll();
   ++self.turn;
   self.turn_began = event_time();
-  while (!self.due.empty()) {
+  int events = 0;
+  for (; !self.due.empty(); ++events) {
     self.due.front().handle();
     end_event();
   }
-  if (std::exchange(turn_end_requested_, false)) run_deferred();
+  if (events > 1) self.lone_events = 0;
+  if (gathering_since_ != never && (events == 0 || event_time() >= gathering_since_ + longest_gathering)) {
+    gathering_since_ = never;
+    run_deferred();
+  }
   end_event();
 }
 

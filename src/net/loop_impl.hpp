@@ -32,6 +32,7 @@ struct Loop::Impl {
   /// Counts the times that the kernel has been asked.
   std::uint64_t turn = 0;
   Instant turn_began;
+  std::uint64_t lone_events = 0;
   SharedBuffers buffers;
 
   /// A time-out for each wait would have the kernel set a timer for each.

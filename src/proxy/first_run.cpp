@@ -38,8 +38,8 @@ Task<engine::Ending> FirstRun::exchange(const Id& reference, const Id& attempt) 
   const bool enforcing = !exchange_.route.observe;
   call_.emplace(exchange_, std::move(connection_), enforcing);
   if (enforcing) {
-    call_->add_field("X-Idempotency-Reference", reference.hex());
-    call_->add_field("X-Idempotency-Attempt", attempt.hex());
+    call_->add_field("X-Idempotency-Reference", reference.digits().view());
+    call_->add_field("X-Idempotency-Attempt", attempt.digits().view());
   }
   exchange_.access.outcome = enforcing ? Outcome::executed : Outcome::passthrough;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -11,7 +12,9 @@ namespace idemproxy::store {
 
 /// The lowest `size` bytes of the number, high byte first.
 inline void append_big_endian(std::string& out, std::int64_t number, std::size_t size = stamp_size) {
-  while (size-- > 0) out += static_cast<char>(static_cast<std::uint64_t>(number) >> (8 * size));
+  std::array<char, sizeof number> bytes{};
+  for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<char>(number >> (56 - 8 * i));
+  out.append(bytes.end() - size, size);
 }
 
 inline std::int64_t read_big_endian(std::string_view bytes) {

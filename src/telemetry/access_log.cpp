@@ -113,7 +113,7 @@ void append_line(std::string& out, const Layout& layout, const Access& access) {
   }
   if (access.reference) {
     out += layout.reference;
-    access.reference->append_hex(out);
+    out += access.reference->digits().view();
     out += layout.close;
   }
   if (const std::string_view id = trace_id_of(access.traceparent); !id.empty()) {

@@ -42,15 +42,16 @@ class Loop final : public Scheduler {
  private:
   /// Asks the kernel once, and handles all that it reports.
   void turn();
+  void poll();
   void run_posted();
   /// Resumes what an event has made ready.
   void end_event();
   void set_alarm(Instant when) override;
-  void request_turn_end() override { turn_end_requested_ = true; }
+  void request_turn_end() override { gathering_since_ = event_time(); }
 
   std::unique_ptr<Impl> impl_;
   Instant event_time_ = never;
-  bool turn_end_requested_ = false;
+  Instant gathering_since_ = never;
 };
 
 }  // namespace idemproxy::net

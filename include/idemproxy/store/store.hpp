@@ -30,7 +30,8 @@ enum class Action : std::uint8_t {
 };
 
 /// A store appends its clock to each value that it writes: milliseconds since 1970 in 8 bytes, high byte first.
-/// What is read has that stamp, so a whole value as `expected` means "nobody has written since".
+/// What is read has that stamp, so a whole value as `expected` means "nobody has written since". No lease rests
+/// on the stamp of a `put`, which may be a little early.
 inline constexpr std::size_t stamp_size = 8;
 
 /// One atomic step on opaque bytes.

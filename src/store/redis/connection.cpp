@@ -1,6 +1,6 @@
 #include "connection.hpp"
 
-#include "idemproxy/core/text.hpp"
+#include <array>
 
 namespace idemproxy::store::redis {
 
@@ -49,17 +49,12 @@ void Connection::fail(std::string_view why) {
   changed_.notify();
 }
 
-void Connection::write_words(std::span<const std::string_view> words) {
-  starts_.resize(words.size());
-  sizes_.resize(words.size());
-  std::ranges::transform(words, starts_.begin(), &std::string_view::data);
-  std::ranges::transform(words, sizes_.begin(), &std::string_view::size);
-  // The other formatter calls sprintf for each word.
-  sds command = nullptr;
-  const auto size = redisFormatSdsCommandArgv(&command, static_cast<int>(words.size()), starts_.data(), sizes_.data());
-  if (size < 0) return fail("a command is too large to send");
-  output_.append(command, static_cast<std::size_t>(size));
-  redisFreeSdsCommand(command);
+void Connection::write_header(char type, std::size_t size) {
+  std::array<char, 24> line{type};
+  char* end = std::to_chars(&line[1], &line.back(), size).ptr;
+  *end++ = '\r';
+  *end++ = '\n';
+  output_.append(line.data(), end);
 }
 
 void Connection::flush() {

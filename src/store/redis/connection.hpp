@@ -1,12 +1,10 @@
 #pragma once
 
-#include <array>
-#include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "context.hpp"
+#include "idemproxy/core/text.hpp"
 #include "idemproxy/net/dialer.hpp"
 #include "reply.hpp"
 
@@ -33,10 +31,17 @@ class Connection {
   const net::Endpoint& endpoint() const { return dialer_.endpoint(); }
 
   /// Adds a command to those that `flush` will send.
-  void write_words(std::span<const std::string_view> words);
   template <class... Words>
   void write(const Words&... words) {
-    write_words(std::array<std::string_view, sizeof...(words)>{words...});
+    start_command(sizeof...(words));
+    (add_word(words), ...);
+  }
+  /// The same, a word at a time. The formatter of hiredis would copy each word twice more.
+  void start_command(std::size_t words) { write_header('*', words); }
+  template <class... Parts>
+  void add_word(const Parts&... parts) {
+    write_header('$', (std::string_view(parts).size() + ...));
+    append(output_, parts..., "\r\n");
   }
   void flush();
 
@@ -53,6 +58,7 @@ class Connection {
 
  private:
   Task<bool> sign_in(Peer peer, Instant deadline);
+  void write_header(char type, std::size_t size);
 
   const Context& context_;
   net::Dialer dialer_;
@@ -60,8 +66,6 @@ class Connection {
   net::Stream stream_;
   std::unique_ptr<redisReader, void (*)(redisReader*)> reader_;
   std::string output_;
-  std::vector<const char*> starts_;
-  std::vector<std::size_t> sizes_;
   std::string error_;
 };
 

@@ -7,8 +7,10 @@
 namespace idemproxy::store::redis {
 namespace {
 
+constexpr std::string_view index_suffix = "open";
+
 /// The hash tag, with its braces.
-std::array<char, 4> tag_of(std::size_t bucket) {
+std::string tag_of(std::size_t bucket) {
   constexpr std::string_view digits = "0123456789abcdef";
   return {'{', digits[bucket >> 4U], digits[bucket & 15U], '}'};
 }
@@ -23,41 +25,23 @@ std::size_t slot_of_bucket(std::size_t bucket) {
   return checksum.checksum() % slot_count;
 }
 
-Keys::Keys(std::string_view name_space) : prefix_(concat("idem:", name_space, ':')) {}
-
-void Keys::append_prefix(std::string& out, std::size_t bucket) const {
-  const auto tag = tag_of(bucket);
-  out.append(prefix_).append(tag.data(), tag.size());
+Keys::Suffix::Suffix(Kind kind, const Id& id) : text_{static_cast<char>(kind), ':'} {
+  std::ranges::copy(id.digits(), &text_[2]);
 }
 
-void Keys::append_index(std::string& out, std::size_t bucket) const {
-  append_prefix(out, bucket);
-  out += "open";
+Keys::Keys(std::string_view name_space) {
+  for (std::size_t bucket = 0; bucket < bucket_count; ++bucket) {
+    indexes_[bucket] = concat("idem:", name_space, ':', tag_of(bucket), index_suffix);
+  }
 }
 
-std::string Keys::index(std::size_t bucket) const {
-  std::string text;
-  append_index(text, bucket);
-  return text;
+std::string_view Keys::prefix(std::size_t bucket) const {
+  return index(bucket).substr(0, index(bucket).size() - index_suffix.size());
 }
 
-std::string Keys::marker(std::size_t bucket) const {
-  std::string text;
-  append_prefix(text, bucket);
-  return text + "wait";
-}
+std::string Keys::marker(std::size_t bucket) const { return concat(prefix(bucket), "wait"); }
 
-void Keys::append_name(std::string& out, Kind kind, const Id& id) const {
-  append_prefix(out, bucket_of(id));
-  append(out, static_cast<char>(kind), ':');
-  id.append_hex(out);
-}
-
-std::string Keys::name(Kind kind, const Id& id) const {
-  std::string text;
-  append_name(text, kind, id);
-  return text;
-}
+std::string Keys::name(Kind kind, const Id& id) const { return concat(prefix(bucket_of(id)), Suffix(kind, id).view()); }
 
 std::optional<Id> Keys::id_in(std::string_view name) { return Id::from_hex(name.substr(name.rfind(':') + 1)); }
 

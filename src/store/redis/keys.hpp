@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -19,20 +20,27 @@ std::size_t slot_of_bucket(std::size_t bucket);
 /// The names of one namespace's keys. They are a stored format: see docs/storage-format.md.
 class Keys {
  public:
+  /// What follows the prefix in a value's key.
+  class Suffix {
+   public:
+    Suffix(Kind kind, const Id& id);
+    std::string_view view() const { return {text_.data(), text_.size()}; }
+
+   private:
+    std::array<char, 2 + 2 * Id::size> text_;
+  };
+
   explicit Keys(std::string_view name_space);
 
-  void append_name(std::string& out, Kind kind, const Id& id) const;
+  std::string_view prefix(std::size_t bucket) const;
   std::string name(Kind kind, const Id& id) const;
   static std::optional<Id> id_in(std::string_view name);
-  void append_index(std::string& out, std::size_t bucket) const;
-  std::string index(std::size_t bucket) const;
+  std::string_view index(std::size_t bucket) const { return indexes_[bucket]; }
   /// Written only to give WAIT something to wait for.
   std::string marker(std::size_t bucket) const;
 
  private:
-  void append_prefix(std::string& out, std::size_t bucket) const;
-
-  std::string prefix_;
+  std::array<std::string, bucket_count> indexes_;
 };
 
 }  // namespace idemproxy::store::redis

@@ -57,11 +57,15 @@ void Pipeline::write_batch(Calls& calls, Instant due) {
     deadline = std::min(deadline, call.deadline);
     move_first(calls, batch.calls);
   }
-  // Their clock was read before we saw it, so this errs on the early side.
-  const WallTime by_their_clock =
-      clock_ ? clock_->theirs + std::chrono::floor<Duration>(deadline - clock_->ours) : WallTime::max();
   if (batch.asking) connection_.write("ASKING");
-  scripts_.write(connection_, batch.calls, by_their_clock);
+  scripts_.write(connection_, batch.calls, their_times(deadline));
+}
+
+Scripts::Times Pipeline::their_times(Instant deadline) const {
+  if (!clock_) return {.now = context_.loop.wall_time(), .deadline = WallTime::max()};
+  // Their clock was read before we saw it, so these err on the early side.
+  const auto at = [this](Instant time) { return clock_->theirs + std::chrono::floor<Duration>(time - clock_->ours); };
+  return {.now = at(std::max(context_.loop.event_time(), clock_->ours)), .deadline = at(deadline)};
 }
 
 void Pipeline::write_info() {

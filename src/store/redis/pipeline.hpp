@@ -56,6 +56,7 @@ class Pipeline {
   };
 
   void write_batch(Calls& calls, Instant due);
+  Scripts::Times their_times(Instant deadline) const;
   bool fits(const Batch& batch, const Call& call) const;
 
   const Context& context_;

@@ -14,7 +14,6 @@ static_assert(Action::read == Action{0} && Action::reserve == Action{1} && Actio
 static_assert(Status::created == Status{0} && Status::applied == Status{1} && Status::absent == Status{3});
 enum class Listing : char { untouched = 0, open = 1, close = 2 };
 
-constexpr std::size_t terms_size = 16;
 constexpr std::size_t most_members_in_scan = 512;
 
 class Script {
@@ -58,48 +57,50 @@ void append_header(std::string& plan, const Step& step) {
   plan += step.expected;
 }
 
+std::string packed(const TokenTerms& terms) {
+  std::string bytes;
+  append_big_endian(bytes, terms.refill);
+  append_big_endian(bytes, terms.span);
+  return bytes;
+}
+
 }  // namespace
 
-void Scripts::write(Connection& connection, const Calls& batch, WallTime deadline) {
+void Scripts::write(Connection& connection, const Calls& batch, const Times& times) {
   const Call& first = batch.front();
-  if (first.scan == nullptr) return write_steps(connection, batch, deadline);
+  if (first.scan == nullptr) return write_steps(connection, batch, times);
   connection.write(Script::command(list_loaded_), list_script().text(list_loaded_), "1", keys_.index(first.bucket),
                    first.scan->after, std::to_string(std::min(first.scan->wanted, most_members_in_scan)));
 }
 
-void Scripts::write_steps(Connection& connection, const Calls& batch, WallTime deadline) {
+void Scripts::write_steps(Connection& connection, const Calls& batch, const Times& times) {
   const std::size_t count = batch.back().position + 1;
-  names_.clear();
-  indexes_.clear();
-  plan_.clear();
-  terms_.clear();
-  append_big_endian(plan_, deadline.time_since_epoch().count());
+  connection.start_command(4 + 3 * count);
+  connection.add_word(Script::command(steps_loaded_));
+  connection.add_word(steps_script().text(steps_loaded_));
+  connection.add_word(std::to_string(2 * count));
   for (const Call& call : batch) {
-    keys_.append_name(names_, call.step->kind, call.step->id);
-    keys_.append_index(indexes_, call.bucket);
-    append_header(plan_, *call.step);
-    if (call.step->action != Action::take_token) continue;
-    const TokenTerms terms = token_terms_of(*call.step);
-    append_big_endian(terms_, terms.refill);
-    append_big_endian(terms_, terms.span);
+    connection.add_word(keys_.prefix(call.bucket), Keys::Suffix(call.step->kind, call.step->id).view());
   }
+  for (const Call& call : batch) connection.add_word(keys_.index(call.bucket));
 
-  const std::string key_count = std::to_string(2 * count);
-  words_ = {Script::command(steps_loaded_), steps_script().text(steps_loaded_), key_count};
-  for (const std::string_view keys : {std::string_view(names_), std::string_view(indexes_)}) {
-    const std::size_t size = keys.size() / count;
-    for (std::size_t i = 0; i < count; ++i) words_.push_back(keys.substr(i * size, size));
-  }
-  words_.emplace_back(plan_);
-  std::size_t tokens = 0;
+  plan_.clear();
+  append_big_endian(plan_, times.deadline.time_since_epoch().count());
+  for (const Call& call : batch) append_header(plan_, *call.step);
+  connection.add_word(plan_);
+
+  std::string stamp;
+  append_big_endian(stamp, times.now.time_since_epoch().count());
   for (const Call& call : batch) {
-    if (call.step->action == Action::take_token) {
-      words_.emplace_back(&terms_[terms_size * tokens++], terms_size);
+    const Step& step = *call.step;
+    if (step.action == Action::take_token) {
+      connection.add_word(packed(token_terms_of(step)));
+    } else if (step.action == Action::put) {
+      connection.add_word(step.value, stamp);
     } else {
-      words_.emplace_back(call.step->value);
+      connection.add_word(step.value);
     }
   }
-  connection.write_words(words_);
 }
 
 std::optional<WallTime> clock_in(const redisReply& reply) {

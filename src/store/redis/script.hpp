@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "call.hpp"
 #include "connection.hpp"
@@ -15,24 +14,27 @@ class Scripts {
  public:
   explicit Scripts(const Keys& keys) : keys_(keys) {}
 
-  /// The batch is one scan, or steps. Redis leaves steps undone if its clock has passed `deadline`.
-  void write(Connection& connection, const Calls& batch, WallTime deadline);
+  /// By the server's clock, as far as we know it.
+  struct Times {
+    WallTime now;
+    /// Redis leaves steps undone once its clock has passed this.
+    WallTime deadline;
+  };
+
+  /// The batch is one scan, or steps.
+  void write(Connection& connection, const Calls& batch, const Times& times);
   /// Until a script has run, each call carries its source.
   void note_loaded(bool scan) { (scan ? list_loaded_ : steps_loaded_) = true; }
   void note_unloaded() { list_loaded_ = steps_loaded_ = false; }
 
  private:
-  void write_steps(Connection& connection, const Calls& batch, WallTime deadline);
+  void write_steps(Connection& connection, const Calls& batch, const Times& times);
 
   const Keys& keys_;
   bool steps_loaded_ = false;
   bool list_loaded_ = false;
-  // Kept for their capacity.
-  std::string names_;
-  std::string indexes_;
+  /// Kept for its capacity.
   std::string plan_;
-  std::string terms_;
-  std::vector<std::string_view> words_;
 };
 
 /// Both scripts end their reply with the clock.

@@ -2,7 +2,7 @@
 --
 -- KEYS     the key of each step, then the index of each step's bucket
 -- ARGV[1]  the time after which nobody waits for the batch, then a header for each step (see script.cpp)
--- ARGV[n+1]  the value of step n
+-- ARGV[n+1]  the value of step n. That of a put comes stamped, since Lua hashes all of each string that it makes.
 --
 -- The reply has an item for each step, then the clock. An item is the value that is held, an error, one of the
 -- codes below, or minus the milliseconds until there is a token. An error means that the step changed nothing.
@@ -39,7 +39,6 @@ local found = redis.call('MGET', unpack(KEYS, 1, count))
 local written, replies = {}, {}
 
 local function set(key, old, value, ttl)
-  value = value .. stamp
   -- With GET, it refuses to overwrite another type.
   local reply = old and try('SET', key, value, 'PX', ttl) or try('SET', key, value, 'PX', ttl, 'GET')
   if reply and reply.err then return reply end
@@ -54,7 +53,7 @@ local function take_token(key, old, terms)
   local lack = full_at + refill - now_us - span
   if lack <= 0 then full_at = full_at + refill end
   if full_at ~= kept then
-    local failure = set(key, old, struct.pack('>I8', full_at), math.ceil((full_at - now_us) / 1000) + 1)
+    local failure = set(key, old, struct.pack('>I8', full_at) .. stamp, math.ceil((full_at - now_us) / 1000) + 1)
     if failure then return failure end
   end
   return lack <= 0 and APPLIED or -math.ceil(lack / 1000)
@@ -98,7 +97,8 @@ for step = 1, count do
   elseif full and action == RESERVE then
     replies[step] = full
   else
-    replies[step] = write(key, old, ARGV[step + 1], ttl, KEYS[count + step], listing)
+    local value = action == PUT and ARGV[step + 1] or ARGV[step + 1] .. stamp
+    replies[step] = write(key, old, value, ttl, KEYS[count + step], listing)
   end
 end
 
