@@ -29,7 +29,7 @@ void identify(benchmark::State& state, const std::vector<Field>& credentials) {
     const identity::FoundKey found = find_key(request, source, Dialect::standard);
     const auto caller = identify_caller(fields, rule, source);
     benchmark::DoNotOptimize(reference_of("default", caller->tenant, found.key, identity::Scope::tenant, request));
-    benchmark::DoNotOptimize(fingerprinter.exact(request));
+    benchmark::DoNotOptimize(fingerprinter.exact(request, {}));
     benchmark::DoNotOptimize(fingerprinter.meaning(request));
   }
 }

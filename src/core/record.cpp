@@ -43,9 +43,11 @@ std::optional<Record> after_release(const Record& record) {
 
 Match compare(const Record& record, const Id& proof, const Fingerprint& fingerprint) {
   if (record.proof != proof) return Match::other_caller;
-  if (record.fingerprint.exact == fingerprint.exact) return Match::same;
+  const Exact& stored = record.fingerprint.exact;
+  if (stored == fingerprint.exact) return Match::same;
+  if (fingerprint.meaning && record.fingerprint.meaning == fingerprint.meaning) return Match::same;
+  if (stored.salt && fingerprint.exact.salt && stored.salt != fingerprint.exact.salt) return Match::needs_its_salt;
   if (!fingerprint.meaning) return Match::needs_meaning;
-  if (record.fingerprint.meaning == fingerprint.meaning) return Match::same;
   const bool same_target =
       record.fingerprint.meaning && record.fingerprint.meaning->target == fingerprint.meaning->target;
   return same_target ? Match::other_body : Match::other_target;

@@ -26,7 +26,8 @@ void public_part(Wire& wire, AnyRecord& record) {
   wire.number(record.state, State::completed);
   wire.number(record.cause, Cause::verdict);
   wire.id(record.proof);
-  wire.id(record.fingerprint.exact);
+  wire.id(record.fingerprint.exact.digest);
+  wire.id(record.fingerprint.exact.salt);
   wire.id(record.fingerprint.meaning->target);
   wire.id(record.fingerprint.meaning->body);
   wire.text(record.method);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -35,6 +36,10 @@ class WireWriter {
   void time(Duration value) { number(value.count()); }
   void time(WallTime value) { time(value.time_since_epoch()); }
   void id(const Id& value) { out_ += value.view(); }
+  void id(const std::optional<Id>& value) {
+    number(value.has_value());
+    if (value) id(*value);
+  }
   void text(std::string_view value) {
     number(value.size());
     out_ += value;
@@ -82,6 +87,11 @@ class WireReader {
   void id(Id& value) {
     const std::string_view bytes = take(Id::size);
     if (!failed_) value = Id::from_bytes(bytes);
+  }
+  void id(std::optional<Id>& value) {
+    bool present = false;
+    number(present);
+    if (present) id(value.emplace());
   }
   void text(std::string& value) {
     std::uint64_t size = 0;

@@ -7,6 +7,10 @@
 
 namespace idemproxy::http {
 
+bool is_gzip(std::string_view coding) {
+  return equals_ignoring_case(coding, "gzip") || equals_ignoring_case(coding, "x-gzip");
+}
+
 bool accepts_gzip(Fields fields) {
   bool by_wildcard = false;
   for (const Field& field : fields) {
@@ -15,7 +19,7 @@ bool accepts_gzip(Fields fields) {
       std::string_view weight = take_until(list, ',');
       const std::string_view coding = trim(take_until(weight, ';'));
       const bool wanted = trim(weight).empty() || weight.find_first_of("123456789") != std::string_view::npos;
-      if (equals_ignoring_case(coding, "gzip") || equals_ignoring_case(coding, "x-gzip")) return wanted;
+      if (is_gzip(coding)) return wanted;
       if (coding == "*") by_wildcard = wanted;
     }
   }

@@ -5,6 +5,7 @@
 #include "body_digest.hpp"
 #include "canonical_form.hpp"
 #include "field_set.hpp"
+#include "gmac.hpp"
 #include "idemproxy/core/target.hpp"
 #include "word_list.hpp"
 
@@ -34,6 +35,9 @@ constexpr WordList per_try_headers = {
 constexpr WordList operation_headers = {
     "x-http-method-override", "x-http-method", "x-method-override", "x-amz-target", "soapaction", "content-range"};
 // clang-format on
+
+/// Part of the stored format.
+constexpr std::size_t longest_unsalted_body = 2048;
 
 /// Without the port. Empty for an address or `localhost`, which say only what replica was reached.
 std::string_view host_name(std::string_view authority) {
@@ -118,7 +122,7 @@ Fingerprinter::Fingerprinter(const FingerprintRule& rule)
 
 // It covers all that any rule could count, so it outlives a change of rule, and yet a match on it alone is never one
 // that `meaning` would refuse.
-Id Fingerprinter::exact(const Request& request) const {
+Exact Fingerprinter::exact(const Request& request, const Id& salt) const {
   const Target target = split_target(request.target);
   Hasher hasher(Domain::exact);
   hasher.text(request.method).text(target.path).text(target.query);
@@ -126,7 +130,8 @@ Id Fingerprinter::exact(const Request& request) const {
   hash_headers(hasher, request.fields, [this](std::string_view name) {
     return !per_try_headers.has(name) || is_listed(compiled_->headers, name);
   });
-  return hasher.tag('B').bytes(request.body).id();
+  if (request.body.size() <= longest_unsalted_body) return {.digest = hasher.tag('B').bytes(request.body).id()};
+  return {.digest = hasher.tag('G').bytes(gmac(salt, request.body).view()).id(), .salt = salt};
 }
 
 Meaning Fingerprinter::meaning(const Request& request) const {

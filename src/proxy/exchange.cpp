@@ -127,6 +127,10 @@ Task<> Exchange::drain_answer() {
 
 Task<> Exchange::send_body(std::string_view rest) {
   answer.write_slices(rest);
+  return rest.empty() ? Task<>() : send_slowly(rest);
+}
+
+Task<> Exchange::send_slowly(std::string_view rest) {
   while (!rest.empty() && !client.gone()) {
     co_await drain_answer();
     answer.write_slices(rest);

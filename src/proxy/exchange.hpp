@@ -21,6 +21,8 @@ class Exchange {
   ~Exchange();
 
   identity::Request request() const { return {head.method, head.target, head.fields, body}; }
+  /// Whether hashing the body would hold up the thread's other connections for too long.
+  bool has_heavy_body() const { return body.size() >= 256 * 1024; }
   /// The path for records and logs.
   std::string_view recorded_path() const;
   Instant now() const { return context.loop.event_time(); }
@@ -77,6 +79,8 @@ class Exchange {
   Instant upstream_since = never;
 
  private:
+  Task<> send_slowly(std::string_view rest);
+
   const Instant started_;
   std::uint64_t body_bytes_ = 0;
   StallTimer upload_timer_;

@@ -20,11 +20,6 @@ bool draw(double share) {
   return std::bernoulli_distribution(share)(generator);
 }
 
-bool is_gzip(const http::Head& response) {
-  const std::string_view coding = response.find("Content-Encoding").value_or("");
-  return equals_ignoring_case(coding, "gzip") || equals_ignoring_case(coding, "x-gzip");
-}
-
 }  // namespace
 
 Task<bool> FirstRun::connect() {
@@ -131,7 +126,8 @@ void FirstRun::on_head() {
   StoredResponse& stored = held_->response;
   stored.status = response.status;
   stored.reason = response.reason;
-  stored.gzip_negotiated = is_gzip(response) && http::accepts_gzip(exchange_.head.fields);
+  stored.gzip_negotiated =
+      http::is_gzip(response.find("Content-Encoding").value_or("")) && http::accepts_gzip(exchange_.head.fields);
   stored.headers.reserve(response.fields.size() * 48);
   for (const Field& field : response.fields) {
     if (is_end_to_end(field, response)) engine::keep_field(stored, field, route.store_cookies);
@@ -196,9 +192,7 @@ Task<> FirstRun::reply() {
     exchange_.access.status = 0;
     exchange_.client.stream.close();
   } else if (!dismissed_) {
-    std::string_view rest = std::string_view(held_->response.body).substr(delivered_);
-    exchange_.answer.write_slices(rest);
-    if (!rest.empty()) co_await exchange_.send_body(rest);
+    co_await exchange_.send_body(std::string_view(held_->response.body).substr(delivered_));
     exchange_.end_answer(held_->response.trailers);
   }
   if (!call_->try_finish()) co_await call_->finish();

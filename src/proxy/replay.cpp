@@ -71,9 +71,7 @@ Task<> replay(Exchange& exchange, const StoredResponse& stored) {
     const bool whole = co_await send_unpacked(exchange, stored.body);
     if (!whole) co_return exchange.cut_answer();
   } else if (has_body) {
-    std::string_view rest = stored.body;
-    exchange.answer.write_slices(rest);
-    if (!rest.empty()) co_await exchange.send_body(rest);
+    co_await exchange.send_body(stored.body);
   }
   exchange.end_answer(stored.trailers);
 }

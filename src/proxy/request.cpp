@@ -1,8 +1,6 @@
 #include "request.hpp"
 
-#include <atomic>
-#include <bit>
-
+#include "fingerprinting.hpp"
 #include "first_run.hpp"
 #include "gates.hpp"
 #include "pass_through.hpp"
@@ -14,24 +12,11 @@ namespace {
 
 using identity::FoundKey;
 
-/// Up to this size, working out a body's meaning costs less than asking the store whether it is needed.
-constexpr std::size_t largest_eager_body = 4 * 1024;
-/// From this size, hashing would hold up the thread's other connections for over a millisecond.
-constexpr std::size_t smallest_offloaded_body = 256 * 1024;
-
-/// Whether the process has probably seen this reference lately. It is only a hint of which step to try first.
-bool note_reference(const Id& reference) {
-  static std::array<std::atomic<std::uint16_t>, 1U << 16U> tags;
-  const auto [slot, tag] = std::bit_cast<std::array<std::array<std::uint16_t, 2>, 4>>(reference.bytes)[0];
-  const bool seen = tags[slot].load(std::memory_order_relaxed) == tag;
-  tags[slot].store(tag, std::memory_order_relaxed);
-  return seen;
-}
-
 /// Runs work whose time grows with the request's body.
-Task<> work_on_body(Exchange& exchange, const std::function<void()>& work) {
-  if (exchange.body.size() < smallest_offloaded_body) co_return work();
-  co_await exchange.context.offload.run(exchange.context.loop, work);
+Task<> work_on_body(Exchange& exchange, std::function<void()> work) {
+  if (exchange.has_heavy_body()) return exchange.context.offload.run(exchange.context.loop, std::move(work));
+  work();
+  return {};
 }
 
 Refusal refusal_of(const engine::Admission& admission) {
@@ -72,24 +57,13 @@ Task<std::optional<Refusal>> protect(Exchange& exchange) {
       .path = exchange.recorded_path(),
       .observe = route.observe};
   exchange.access.reference = claim.reference;
-  const identity::Fingerprinter& fingerprinter = exchange.lane.fingerprinter;
-  if (request.body.size() <= largest_eager_body) {
-    claim.fingerprint.exact = fingerprinter.exact(request);
-    // A retry nearly always has the same bytes, and then needs neither a meaning nor a reservation.
-    if (!note_reference(claim.reference)) claim.fingerprint.meaning = fingerprinter.meaning(request);
-  } else {
-    const std::function<void()> digest_bytes = [&] { claim.fingerprint.exact = fingerprinter.exact(request); };
-    co_await work_on_body(exchange, digest_bytes);
-  }
-
-  engine::Admission admission = co_await engine.admit(claim, route.policy);
-  exchange.access.store += admission.store_time;
-  if (admission.match == Match::needs_meaning) {
-    const std::function<void()> digest_meaning = [&] { claim.fingerprint.meaning = fingerprinter.meaning(request); };
-    co_await work_on_body(exchange, digest_meaning);
+  Fingerprinting fingerprinting(exchange, claim);
+  engine::Admission admission;
+  do {
+    co_await work_on_body(exchange, std::ref(fingerprinting));
     admission = co_await engine.admit(claim, route.policy);
     exchange.access.store += admission.store_time;
-  }
+  } while (fingerprinting.falls_short(admission));
 
   if (admission.outcome == Outcome::replayed && !route.observe) {
     exchange.drop_body();

@@ -51,13 +51,24 @@ TEST(Record, IsUnknownFromTheMomentThatItsLeaseEnds) {
 TEST(Record, IsComparedByProofThenBytesThenMeaning) {
   const Id a{{1}};
   const Id b{{2}};
-  const Record record{.proof = a, .fingerprint = {a, Meaning{a, a}}};
-  EXPECT_EQ(compare(record, b, {a, Meaning{a, a}}), Match::other_caller);
-  EXPECT_EQ(compare(record, a, {a, Meaning{b, b}}), Match::same);
-  EXPECT_EQ(compare(record, a, {b, std::nullopt}), Match::needs_meaning);
-  EXPECT_EQ(compare(record, a, {b, Meaning{a, a}}), Match::same);
-  EXPECT_EQ(compare(record, a, {b, Meaning{a, b}}), Match::other_body);
-  EXPECT_EQ(compare(record, a, {b, Meaning{b, b}}), Match::other_target);
+  const Record record{.proof = a, .fingerprint = {{a}, Meaning{a, a}}};
+  EXPECT_EQ(compare(record, b, {{a}, Meaning{a, a}}), Match::other_caller);
+  EXPECT_EQ(compare(record, a, {{a}, Meaning{b, b}}), Match::same);
+  EXPECT_EQ(compare(record, a, {{b}, std::nullopt}), Match::needs_meaning);
+  EXPECT_EQ(compare(record, a, {{b}, Meaning{a, a}}), Match::same);
+  EXPECT_EQ(compare(record, a, {{b}, Meaning{a, b}}), Match::other_body);
+  EXPECT_EQ(compare(record, a, {{b}, Meaning{b, b}}), Match::other_target);
+}
+
+TEST(Record, OfAnotherSaltIsNoConflictUntilThatSaltIsTried) {
+  const Id a{{1}};
+  const Id b{{2}};
+  const Record record{.fingerprint = {{.digest = a, .salt = a}, Meaning{a, a}}};
+  EXPECT_EQ(compare(record, {}, {{.digest = b, .salt = b}, Meaning{a, b}}), Match::needs_its_salt);
+  EXPECT_EQ(compare(record, {}, {{.digest = b, .salt = b}, Meaning{a, a}}), Match::same);
+  EXPECT_EQ(compare(record, {}, {{.digest = a, .salt = a}, Meaning{a, b}}), Match::same);
+  EXPECT_EQ(compare(record, {}, {{.digest = b, .salt = a}, Meaning{a, b}}), Match::other_body);
+  EXPECT_EQ(compare(record, {}, {{.digest = b}, Meaning{a, b}}), Match::other_body);
 }
 
 TEST(Budget, KeepsRoomForSmallShares) {

@@ -142,10 +142,22 @@ routes:
 }
 
 TEST_F(Routes, TheSameBytesMatchAfterTheOptionsChange) {
-  const Request request = keyed("k", R"({"a": 1, "b": 2})");
-  EXPECT_EQ(ask(start(), request), "201 run 1");
-  EXPECT_EQ(ask(start({"--fingerprint", "raw"}), request), "201 run 1 replayed");
-  EXPECT_EQ(ask(start({"--fingerprint-ignore", "/a", "--fingerprint-host", "false"}), request), "201 run 1 replayed");
+  const Proxy& first = start();
+  const Proxy& raw = start({"--fingerprint", "raw"});
+  const Proxy& lenient = start({"--fingerprint-ignore", "/a", "--fingerprint-host", "false"});
+  int runs = 0;
+  // Each proxy has its own salt for the long ones.
+  for (const std::size_t size : {1U, 3000U, 300'000U}) {
+    const auto order = [&](char last) {
+      return keyed(std::to_string(size), R"({"a": 1, "b": ")" + std::string(size, 'x') + last + R"("})");
+    };
+    const std::string answer = "201 run " + std::to_string(++runs);
+    EXPECT_EQ(ask(first, order('1')), answer);
+    for (const Proxy* proxy : {&raw, &lenient, &first}) {
+      EXPECT_EQ(ask(*proxy, order('1')), answer + " replayed");
+      EXPECT_EQ(proxy->send(order('2')).status, 409);
+    }
+  }
 }
 
 TEST_F(Routes, ALostResponseIsStoredFirst) {

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "identity/requests.hpp"
 
 namespace idemproxy::testing {
@@ -20,7 +22,7 @@ void expect_requests(const Groups<Sent>& groups, const identity::FingerprintRule
   expect_groups(groups, [&](const Sent& sent) { return fingerprinter.meaning(sent.request()); });
   Groups<Sent> firsts;
   for (const auto& group : groups) firsts.push_back({group.front()});
-  expect_groups(firsts, [&](const Sent& sent) { return fingerprinter.exact(sent.request()); });
+  expect_groups(firsts, [&](const Sent& sent) { return fingerprinter.exact(sent.request(), {}).digest; });
 }
 
 Sent sent_to(std::string_view host, std::string_view target = "/") { return {target, {{"Host", host}}}; }
@@ -138,8 +140,24 @@ TEST(Fingerprint, TheSameBytesMatchAfterAnyChangeOfRule) {
                                                                                       {.headers = {"Api-Version"}},
                                                                                       {.host = false}}) {
     EXPECT_NE(Fingerprinter(rule).meaning(sent.request()), Fingerprinter().meaning(sent.request()));
-    EXPECT_EQ(Fingerprinter(rule).exact(sent.request()), Fingerprinter().exact(sent.request()));
+    EXPECT_EQ(Fingerprinter(rule).exact(sent.request(), {}), Fingerprinter().exact(sent.request(), {}));
   }
+}
+
+TEST(Fingerprint, EachByteOfALongBodyCountsAndSoDoesItsSalt) {
+  const Id salt = Id::from_bytes("a salt of sixteen");
+  const auto exact = [](const std::string& body, const Id& with) {
+    return Fingerprinter().exact({"POST", "/", {}, body}, with);
+  };
+  const std::string longest_unsalted(2048, 'x');
+  EXPECT_EQ(exact(longest_unsalted, salt), exact(longest_unsalted, {}));
+
+  const std::string body = longest_unsalted + '\0';
+  EXPECT_EQ(exact(body, salt).salt, salt);
+  std::set<Id> digests = {exact(body, salt).digest, exact(body, {}).digest, exact(body + '\0', salt).digest};
+  for (std::size_t i = 0; i < body.size(); ++i)
+    digests.insert(exact(std::string(body).replace(i, 1, "y"), salt).digest);
+  EXPECT_EQ(digests.size(), body.size() + 3);
 }
 
 TEST(Fingerprint, TheExactDigestOverlooksWhatBelongsToOneTry) {
@@ -154,7 +172,7 @@ TEST(Fingerprint, TheExactDigestOverlooksWhatBelongsToOneTry) {
                     {"Authorization", "new"},
                     {"Idempotency-Key", "\"k\""}},
                    "x"};
-  EXPECT_EQ(Fingerprinter().exact(retry.request()), Fingerprinter().exact(first.request()));
+  EXPECT_EQ(Fingerprinter().exact(retry.request(), {}), Fingerprinter().exact(first.request(), {}));
 }
 
 }  // namespace

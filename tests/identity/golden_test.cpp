@@ -49,8 +49,14 @@ TEST(Golden, ExactAndTarget) {
       {"Host", "API.example:443"}, {"Content-Type", json_media}, {"Content-Length", "2"}, {"Api-Version", "3"}};
   const identity::Request request{"POST", "/v1/%6Frders%2F?b=2&a=x+y", fields, "{}"};
   const identity::Fingerprinter fingerprinter({.headers = {"Api-Version"}});
-  EXPECT_EQ(fingerprinter.exact(request).hex(), "356cc14700a36bfeec935d2ac2d8cba3");
+  EXPECT_EQ(fingerprinter.exact(request, {}).digest.hex(), "356cc14700a36bfeec935d2ac2d8cba3");
   EXPECT_EQ(fingerprinter.meaning(request).target.hex(), "95e533b62878e8190d8fb0e5baf71de2");
+}
+
+TEST(Golden, ExactOfALongBody) {
+  const Id salt = Id::from_hex("000102030405060708090a0b0c0d0e0f").value();
+  EXPECT_EQ(identity::Fingerprinter().exact({"POST", "/", {}, repeated("x", 3000)}, salt).digest.hex(),
+            "c45e50b1688e8092127c68851646359b");
 }
 
 TEST(Golden, TargetWithAnOperation) {

@@ -3,6 +3,7 @@
 #include <coroutine>
 #include <exception>
 #include <optional>
+#include <type_traits>
 #include <utility>
 
 namespace idemproxy {
@@ -48,6 +49,7 @@ class [[nodiscard]] Task {
     void unhandled_exception() { failure = std::current_exception(); }
   };
 
+  /// Done already. It can be awaited if it gives no value, which spares the quick path of a function a frame.
   Task() = default;
   Task(Task&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
   Task& operator=(Task&& other) noexcept {
@@ -63,6 +65,9 @@ class [[nodiscard]] Task {
 
   /// Once, after `done()`.
   Value result() {
+    if constexpr (std::is_void_v<Value>) {
+      if (!handle_) return;
+    }
     if (handle_.promise().failure) std::rethrow_exception(handle_.promise().failure);
     return handle_.promise().take();
   }

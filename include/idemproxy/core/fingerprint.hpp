@@ -14,10 +14,19 @@ struct Meaning {
   bool operator==(const Meaning&) const = default;
 };
 
+/// A digest of a request's bytes.
+struct Exact {
+  Id digest;
+  /// The random key under which a long body went into the digest. No client may learn it.
+  std::optional<Id> salt;
+
+  bool operator==(const Exact&) const = default;
+};
+
 struct Fingerprint {
-  /// A digest of the request's bytes. Two requests that share it match, whatever their meanings say.
-  Id exact;
-  /// Left out for as long as possible when the body is large: most retries match on `exact`.
+  /// Two requests that share it match, whatever their meanings say.
+  Exact exact;
+  /// Left out of a likely retry: most retries match on `exact`.
   std::optional<Meaning> meaning;
 };
 

@@ -111,7 +111,7 @@ void take_over(Record& record, const Record& unknown);
 std::optional<Record> after_release(const Record& record);
 
 /// How a request compares with the record that holds its key.
-enum class Match : std::uint8_t { same, other_caller, other_target, other_body, needs_meaning };
+enum class Match : std::uint8_t { same, other_caller, other_target, other_body, needs_meaning, needs_its_salt };
 
 Match compare(const Record& record, const Id& proof, const Fingerprint& fingerprint);
 

@@ -46,7 +46,7 @@ class Reservation {
 struct Admission {
   /// `executed` comes with the reservation, `replayed` with the record's response. All else is a refusal.
   Outcome outcome = Outcome::store_unavailable;
-  /// With `needs_meaning` nothing is decided: add the meaning to the claim, and ask again.
+  /// With `needs_meaning` or `needs_its_salt` nothing is decided: add that to the claim, and ask again.
   Match match = Match::same;
   Reservation reservation;
   /// The record that holds the key, if there is one.

@@ -9,6 +9,7 @@
 
 namespace idemproxy::http {
 
+bool is_gzip(std::string_view coding);
 /// Whether a request's `Accept-Encoding` offers gzip.
 bool accepts_gzip(Fields fields);
 

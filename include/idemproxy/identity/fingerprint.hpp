@@ -26,7 +26,8 @@ class Fingerprinter {
   /// Throws std::invalid_argument, which names a bad pointer or value.
   explicit Fingerprinter(const FingerprintRule& rule = {});
 
-  Id exact(const Request& request) const;
+  /// Only a long body uses the salt.
+  Exact exact(const Request& request, const Id& salt) const;
   Meaning meaning(const Request& request) const;
 
  private:
