@@ -15,6 +15,11 @@ namespace {
 /// to cross a data centre.
 constexpr Elapsed news_lasts = 500us;
 
+/// A read of this size is part of a transfer, which gains nothing from a loop that spins.
+constexpr std::size_t bulk_size = 16 * 1024;
+/// A peer that reads as fast as we write must not keep the thread to itself.
+constexpr std::size_t most_sent_in_turn = 2 * 1024 * 1024;
+
 /// A peer could ask for a new handshake again and again, and never read the refusals.
 constexpr std::size_t most_tls_replies = 256 * 1024;
 
@@ -55,6 +60,7 @@ void Stream::Impl::receive() {
   const ssize_t count = ::recv(socket.get(), buffers.received.get(), SharedBuffers::read_size, 0);
   if (count > 0) {
     const std::string_view arrived(buffers.received.get(), static_cast<std::size_t>(count));
+    if (arrived.size() >= bulk_size) loop.impl().lone_events = 0;
     return tls ? decrypt(arrived) : add_input(arrived);
   }
   if (count < 0 && errno == EAGAIN) return;
@@ -116,8 +122,10 @@ std::size_t Stream::Impl::write(std::string_view first, std::string_view second)
 
 void Stream::Impl::transmit(std::string_view first, std::string_view second) {
   if (output_failed || output_ending || first.size() + second.size() == 0) return;
+  const std::uint64_t turn = loop.impl().turn;
+  if (std::exchange(sending_turn, turn) != turn) sent_before_turn = bytes_sent;
   if (backlog.empty()) {
-    const std::size_t count = write(first, second);
+    const std::size_t count = bytes_sent - sent_before_turn < most_sent_in_turn ? write(first, second) : 0;
     if (output_failed || count == first.size() + second.size()) return;
     const std::size_t of_first = std::min(count, first.size());
     first.remove_prefix(of_first);

@@ -56,6 +56,8 @@ struct Stream::Impl {
   std::string backlog;
   std::size_t backlog_sent = 0;
   std::uint64_t bytes_sent = 0;
+  std::uint64_t sending_turn = 0;
+  std::uint64_t sent_before_turn = 0;
   bool output_ending = false;
   bool output_failed = false;
 };
