@@ -61,15 +61,22 @@ TEST_P(ManualFailover, LosesNothingConfirmedThoughTheOldPrimaryStillTakesWrites)
 }
 
 TEST_F(Sentinel, AReplicaThatComesAndIsPromotedAtOnceVoidsTheVotes) {
-  for (int i = 0; i < 3; ++i) sentinels.add(primary);
-  Client client(settings_for(sentinels.url()));
+  primary.command({"CONFIG", "SET", "repl-diskless-sync", "no"});
+  const RedisServer replica;
+  sentinels.add(primary);
+  Client client(settings_for(sentinels.url(), short_timeout));
   ASSERT_TRUE(client.recovers());
-  for (int i = 0; i < 3; ++i) sentinels[i].process().pause();
-  const auto replica = replica_of(primary, {"--repl-diskless-sync", "no"});
-  ASSERT_EQ(replica->command({"REPLICAOF", "NO", "ONE"}), "OK");
-  // The least time that Sentinel takes between a replica's coming and its promotion.
-  std::this_thread::sleep_for(100ms);
-  EXPECT_NE(client.status(reserve(new_id())), created);
+  // The votes are still fresh after this, and the client has had no chance to see the replica.
+  client.inside([&](Store&) {
+    sentinels[0].process().pause();
+    replica.command({"REPLICAOF", "127.0.0.1", std::to_string(primary.port())});
+    EXPECT_TRUE(
+        wait_until([&] { return primary.command({"INFO", "stats"}).find("sync_full:1") != std::string::npos; }));
+    replica.command({"REPLICAOF", "NO", "ONE"});
+  });
+  EXPECT_TRUE(client.apply(reserve(id)).failed());
+  sentinels[0].process().resume();
+  EXPECT_TRUE(client.recovers());
 }
 
 TEST_F(Sentinel, OneOfTwoReplicasIsEnoughEvenWithoutSentinels) {

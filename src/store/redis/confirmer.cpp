@@ -38,8 +38,7 @@ Task<> Confirmer::run() {
   for (;;) {
     while (arrived_.empty() && covered_.empty()) co_await work_.wait();
     covered_.splice(covered_.end(), arrived_);
-    bool confirmed = true;
-    if (const int replicas = primary_.replicas_needed(); replicas > 0) confirmed = co_await replicate(replicas);
+    const bool confirmed = co_await confirm();
     note_progress(confirmed);
     if (confirmed) {
       while (!covered_.empty()) covered_.front().finish(covered_.front().once_confirmed);
@@ -70,12 +69,25 @@ Task<bool> Confirmer::connect() {
   co_return reply != nullptr;
 }
 
-Task<bool> Confirmer::replicate(int replicas) {
+Task<bool> Confirmer::confirm() {
+  if (primary_.replicas_needed() == 0 && !primary_.goes_by_votes()) co_return true;
   if (!connection_.is_open()) co_await connect();
   // One name can lead to two servers, and the replicas of another one prove nothing.
   if (run_id_ != primary_.info().run_id) connection_.fail("it is another server");
   if (!connection_.is_open() || covered_.empty()) co_return false;
+  if (const int replicas = primary_.replicas_needed(); replicas > 0) co_return co_await replicate(replicas);
+  co_return co_await is_still_alone();
+}
 
+/// A replica that came since the votes may have been promoted already. One that comes after this has the reservations.
+Task<bool> Confirmer::is_still_alone() {
+  connection_.write("INFO", "stats");
+  const Reply stats = co_await connection_.expect(context_.deadline());
+  co_return stats&& ServerInfo(text_of(*stats), context_.settings).syncs ==
+      primary_.info().syncs&& primary_.replicas_needed() == 0;
+}
+
+Task<bool> Confirmer::replicate(int replicas) {
   const Instant deadline = context_.deadline() + wait_slice;
   connection_.write("SET", context_.keys.marker(covered_.back().bucket), "", "PX", "1000");
   connection_.write("WAIT", std::to_string(replicas), std::to_string(wait_slice.count()));

@@ -18,6 +18,8 @@ class Confirmer {
    public:
     /// At this very moment.
     virtual int replicas_needed() const = 0;
+    /// Whether it needs none only while the sentinels, or the cluster's nodes, vouch for it.
+    virtual bool goes_by_votes() const = 0;
     virtual const ServerInfo& info() const = 0;
     /// Under Sentinel, given the number of replicas that it had just after a WAIT.
     virtual bool may_be_replaced(int replicas) = 0;
@@ -39,7 +41,9 @@ class Confirmer {
  private:
   Task<> run();
   Task<bool> connect();
+  Task<bool> confirm();
   Task<bool> replicate(int replicas);
+  Task<bool> is_still_alone();
   void note_progress(bool confirmed);
 
   const Context& context_;

@@ -6,8 +6,6 @@ namespace idemproxy::store::redis {
 namespace {
 
 constexpr Duration info_interval = 1s;
-/// Sentinel can promote a replica a tenth of a second after it has come, so "it has none" is true only that long.
-constexpr Duration solitude_lasts = 100ms;
 constexpr Duration shortest_reconnect_pause = 10ms;
 constexpr Duration longest_reconnect_pause = 250ms;
 constexpr Duration refusal_log_interval = 10s;
@@ -68,13 +66,12 @@ std::string Node::problem() const {
 }
 
 int Node::replicas_needed() const {
-  if (context_.settings.replicas) return *context_.settings.replicas;
-  if (context_.settings.location.type == Location::Type::redis) return std::min(info_.replicas, 1);
-  return context_.loop.now() < std::min(alone_until_, info_seen_at_ + info_lasts_when_alone()) ? 0 : 1;
+  if (!goes_by_votes()) return context_.settings.replicas.value_or(std::min(info_.replicas, 1));
+  return context_.loop.now() < alone_until_ ? 0 : 1;
 }
 
-Duration Node::info_lasts_when_alone() const {
-  return context_.settings.location.type == Location::Type::sentinel ? solitude_lasts : 2 * info_interval;
+bool Node::goes_by_votes() const {
+  return !context_.settings.replicas && context_.settings.location.type != Location::Type::redis;
 }
 
 void Node::count_replicas(int replicas) {
@@ -183,7 +180,6 @@ void Node::absorb_info(const redisReply& reply) {
   if (state_ == State::up && info.unsafe != info_.unsafe) context_.journal.note(name_, info.unsafe);
   const bool replica_came = info.syncs != info_.syncs && info_.run_id == info.run_id;
   info_ = std::move(info);
-  info_seen_at_ = now;
   if (info_.clock) pipeline_.note_clock(*info_.clock, now);
   if (!info_.unfit.empty()) return leave(info_.unfit);
 
@@ -196,7 +192,6 @@ void Node::absorb_info(const redisReply& reply) {
     alone_until_ = Instant::min();
   }
   if (info_.live_replicas == 0 && !context_.settings.replicas) {
-    info_due_ = now + std::min(info_interval, info_lasts_when_alone() / 2);
     solitude_.since = std::min(solitude_.since, now);
     doubts_.notify();
   }
@@ -219,7 +214,7 @@ void Node::handle_result(Pipeline::Batch& batch, const redisReply& reply) {
   // By its clock the batch came too late, and it did nothing. The clock may have jumped.
   if (items.size() == 1) return end_all(batch.calls, Call::Next::again);
   if (items.size() <= batch.count) return connection_.fail("its answer is not the script's");
-  const bool confirm = replicas_needed() > 0;
+  const bool confirm = goes_by_votes() || replicas_needed() > 0;
   while (!batch.calls.empty()) {
     Call& call = batch.calls.front();
     call.result.now = *clock;

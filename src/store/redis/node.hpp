@@ -59,6 +59,7 @@ class Node final : Confirmer::Primary {
 
  private:
   int replicas_needed() const override;
+  bool goes_by_votes() const override;
   bool may_be_replaced(int replicas) override;
   void check_again() override;
   void count_replicas(int replicas);
@@ -69,7 +70,6 @@ class Node final : Confirmer::Primary {
   Task<> send_each_turn();
   void enter(State state);
   void leave(std::string_view why);
-  Duration info_lasts_when_alone() const;
   void absorb_info(const redisReply& reply);
   void handle_result(Pipeline::Batch& batch, const redisReply& reply);
   void handle_error(Pipeline::Batch& batch, std::string_view error);
@@ -86,7 +86,6 @@ class Node final : Confirmer::Primary {
   Instant last_used_;
 
   ServerInfo info_;
-  Instant info_seen_at_;
   /// Never while an INFO is in flight.
   Instant info_due_ = never;
   Solitude solitude_;
