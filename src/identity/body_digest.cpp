@@ -41,13 +41,13 @@ std::optional<Id> digest_as_encoded(std::string_view body, const BodyType& type,
   Encoding& encoding = Encoding::scratch();
   const bool json = type.syntax == Syntax::json;
   // In another character set, a character's bytes and its escape may stand for different things.
-  const bool understood = json ? is_utf8(*type.media) && encode_json(body, rule.json.get(), encoding)
-                               : encode_form(body, rule.form, encoding);
+  if (json && !is_utf8(*type.media)) return std::nullopt;
+  const auto encoded = json ? encode_json(body, rule.json.get(), encoding) : encode_form(body, rule.form, encoding);
   std::optional<Id> digest;
-  if (understood) {
+  if (encoded) {
     Hasher hasher(Domain::body);
     hash_media_type(hasher, *type.media, true);
-    digest = hasher.tag(json ? 'J' : 'F').bytes(encoding.since(0)).id();
+    digest = hasher.tag(json ? 'J' : 'F').bytes(*encoded).id();
   }
   encoding.release();
   return digest;

@@ -3,108 +3,125 @@
 namespace idemproxy::identity {
 namespace {
 
+/// One comparison, after the range is moved to the lowest values.
+inline Block within(Block block, char first, char last) {
+  using Unsigned = unsigned char __attribute__((vector_size(block_size)));
+  const auto moved = std::bit_cast<Block>(std::bit_cast<Unsigned>(block) + static_cast<unsigned char>(0x80 - first));
+  return moved < static_cast<signed char>(-0x80 + last - first + 1);
+}
+
 /// Letters, digits and `!$%&'()*+,-./:=?@[]_~`. A semicolon is not among them, as some servers take it for a separator.
 bool has_only_form_characters(std::string_view text) {
   const char* const end = text.data() + text.size();
-  for (std::size_t i = 0; i < text.size(); i += block_size) {
-    const Block block = load_block(&text[i], end);
-    const Block ranges =
-        ((block >= '$') & (block <= ':')) | ((block >= '?') & (block <= '[')) | ((block >= 'a') & (block <= 'z'));
-    const Block singles = (block == '!') | (block == '=') | (block == ']') | (block == '_') | (block == '~');
-    if (first_set(~(ranges | singles)) < std::min(block_size, text.size() - i)) return false;
-  }
-  return true;
+  const auto others_in = [](Block block) {
+    const Block ranges = within(block, '$', ':') | within(block, '?', '[') | within(block, 'a', 'z');
+    return ~(ranges | (block == '!') | (block == '=') | (block == ']') | (block == '_') | (block == '~'));
+  };
+  Block others{};
+  for (; text.size() >= block_size; text.remove_prefix(block_size)) others |= others_in(load_block(text.data()));
+  return first_set(others) == block_size && first_set(others_in(load_last_block(text.data(), end))) == text.size();
 }
 
 inline Block with_spaces(Block block) { return block ^ ((block == '+') & ('+' ^ ' ')); }
 
-class FormEncoder {
- public:
-  FormEncoder(std::string_view text, const FormExemptions& exemptions, Encoding& out)
-      : source_(text.data()), at_(source_), end_(source_ + text.size()), exemptions_(exemptions), out_(out) {}
+/// A name or a value, up to `stop`, an ampersand or the end.
+template <char stop>
+struct FormText {
+  const char* at;
+  const char* end;
 
-  bool form() {
-    out_.expect(static_cast<std::size_t>(end_ - at_));
-    const Encoding::Mark mark = out_.open_members();
-    for (bool more = at_ != end_; more; more = consume('&')) {
-      if (!field(mark)) return false;
-    }
-    // Servers build lists and records from repeated names, so then any change of order can change the meaning.
-    if (!out_.sort_members(mark)) out_.restore_order(mark);
-    return out_.close_members(mark, [this](std::size_t offset) {
-      at_ = source_ + offset;
-      return value();
-    });
-  }
-
- private:
-  bool consume(char c) {
-    if (at_ == end_ || *at_ != c) return false;
-    ++at_;
-    return true;
-  }
-
-  [[gnu::flatten]] bool field(Encoding::Mark mark) {
-    const std::size_t start = out_.size();
-    const char* const name = at_;
-    if (!text<'='>() || at_ == name) return false;
-    const auto exemption = exemptions_.find(out_.since(start));
-    const std::size_t value_start = out_.size();
-    const char* const source = at_;
-    if (!value()) return false;
-    const bool exempt = exemption != exemptions_.end();
-    if (exempt && exemption->second.ignored) {
-      out_.truncate(start);
-      return true;
-    }
-    if (!out_.add_member(start, value_start, exempt && exemption->second.covers(out_.since(value_start)))) return false;
-    out_.defer_if_huge(mark, static_cast<std::size_t>(source - source_), static_cast<std::size_t>(at_ - source));
-    return true;
-  }
-
-  bool value() {
-    if (consume('=')) return text<'&'>();
-    out_.put('n');
-    return true;
-  }
-
-  /// Up to `stop`, an ampersand or the end.
-  template <char stop>
-  bool text() {
-    return out_.put_text([this](char*& out, const char* limit) { return decode<stop>(out, limit); });
-  }
-
-  template <char stop>
-  Decoded decode(char*& out, const char* limit) {
-    const auto decode_escapes = [end = end_, limit](const char*& at, char*& to) {
-      if (at == end || *at != '%') return Decoded::all;
+  [[gnu::always_inline]] Decoded decode(char*& out, const char* limit) {
+    const auto decode_escapes = [last = end, limit](const char*& from, char*& to) {
+      if (from == last || *from != '%') return Decoded::all;
       do {
-        const int escaped = leading_escape({at, end});
+        const int escaped = leading_escape({from, last});
         if (escaped < 0) return Decoded::malformed;
         *to++ = static_cast<char>(escaped);
-        at += 3;
-      } while (at != end && *at == '%' && to <= limit);
+        from += 3;
+      } while (from != last && *from == '%' && to <= limit);
       return Decoded::some;
     };
     const auto is_special = [](Block block) {
       return (block == stop) | (block == '&') | (block == '%') | (block == '\0');
     };
     return decode_blocks(
-        at_, end_, out, limit, is_special, [](Block block) { return with_spaces(block); }, decode_escapes);
+        at, end, out, limit, is_special, [](Block block) { return with_spaces(block); }, decode_escapes);
+  }
+};
+
+class FormEncoder {
+ public:
+  FormEncoder(std::string_view text, const FormExemptions& exemptions, Encoding& encoding)
+      : source_(text.data()), end_(source_ + text.size()), exemptions_(exemptions), encoding_(encoding) {}
+
+  char* form() {
+    char* out = encoding_.begin(static_cast<std::size_t>(end_ - source_));
+    const Encoding::Mark mark = encoding_.mark(out);
+    *out++ = '{';
+    const char* at = source_;
+    for (bool more = at != end_; more; more = consume(at, '&')) {
+      out = field(at, encoding_.room(out), mark);
+      if (out == nullptr) return out;
+    }
+    // Servers build lists and records from repeated names, so then any change of order can change the meaning.
+    if (!encoding_.sort_members(mark)) encoding_.restore_order(mark);
+    return encoding_.close_members(encoding_.room(out), mark, [this](char* to, std::size_t offset) {
+      const char* again = source_ + offset;
+      return value(again, to);
+    });
+  }
+
+ private:
+  [[gnu::always_inline]] bool consume(const char*& at, char c) const {
+    if (at == end_ || *at != c) return false;
+    ++at;
+    return true;
+  }
+
+  [[gnu::always_inline]] char* field(const char*& at, char* name, Encoding::Mark mark) {
+    const char* const name_source = at;
+    char* const name_end = text<'='>(at, name);
+    if (name_end == nullptr || at == name_source) return nullptr;
+    const std::string_view encoded_name(name, name_end);
+    const char* const source = at;
+    char* const out = value(at, name_end);
+    if (out == nullptr) return out;
+    const auto exemption = exemptions_.empty() ? exemptions_.end() : exemptions_.find(encoded_name);
+    const bool exempt = exemption != exemptions_.end();
+    if (exempt && exemption->second.ignored) return name;
+    if (!encoding_.add_member(encoding_.offset(name), encoded_name.size(), out)) return nullptr;
+    if (exempt && exemption->second.covers({name_end, out})) encoding_.leave_out_last_member();
+    return encoding_.defer_if_huge(out, mark, static_cast<std::size_t>(source - source_),
+                                   static_cast<std::size_t>(at - source));
+  }
+
+  [[gnu::always_inline]] char* value(const char*& at, char* out) {
+    if (consume(at, '=')) return text<'&'>(at, out);
+    *out = 'n';
+    return out + 1;
+  }
+
+  template <char stop>
+  [[gnu::always_inline]] char* text(const char*& at, char* out) {
+    FormText<stop> source{at, end_};
+    out = encoding_.put_text(out, source);
+    at = source.at;
+    return out;
   }
 
   const char* source_;
-  const char* at_;
   const char* end_;
   const FormExemptions& exemptions_;
-  Encoding& out_;
+  Encoding& encoding_;
 };
 
 }  // namespace
 
-bool encode_form(std::string_view text, const FormExemptions& exemptions, Encoding& out) {
-  return text.size() <= Encoding::longest_source && has_only_form_characters(text) &&
-         FormEncoder(text, exemptions, out).form();
+std::optional<std::string_view> encode_form(std::string_view text, const FormExemptions& exemptions,
+                                            Encoding& encoding) {
+  if (text.size() > Encoding::longest_source || !has_only_form_characters(text)) return std::nullopt;
+  const char* const end = FormEncoder(text, exemptions, encoding).form();
+  return end != nullptr ? std::optional(encoding.since(0, end)) : std::nullopt;
 }
 
 }  // namespace idemproxy::identity

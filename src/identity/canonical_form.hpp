@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "encoding.hpp"
@@ -7,7 +8,8 @@
 
 namespace idemproxy::identity {
 
-/// Writes the canonical bytes of a query or a URL-encoded form. False unless it is strictly well formed.
-bool encode_form(std::string_view text, const FormExemptions& exemptions, Encoding& out);
+/// The canonical bytes of a query or a URL-encoded form, in `encoding`. Nothing unless it is strictly well formed.
+std::optional<std::string_view> encode_form(std::string_view text, const FormExemptions& exemptions,
+                                            Encoding& encoding);
 
 }  // namespace idemproxy::identity

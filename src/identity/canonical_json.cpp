@@ -20,139 +20,160 @@ namespace {
   }
 }
 
+/// How far the reading and the writing have come. It goes in and out of calls in two registers.
+struct Place {
+  const char* in;
+  /// Null on failure.
+  char* out;
+};
+
 class JsonEncoder {
  public:
-  JsonEncoder(std::string_view text, Encoding& out) : source_(text.data()), reader_(text), out_(out) {}
+  JsonEncoder(std::string_view text, Encoding& encoding)
+      : source_(text.data()), end_(source_ + text.size()), encoding_(encoding) {}
 
-  bool document(const JsonExemptions* exemptions) { return value(exemptions) && reader_.at_end(); }
+  char* document(const JsonExemptions* exemptions) {
+    JsonReader reader(std::string_view(source_, end_));
+    char* const out = value(reader, encoding_.begin(), exemptions);
+    return reader.at_end() ? out : nullptr;
+  }
 
  private:
   static constexpr int deepest = 512;
 
-  [[gnu::always_inline]] bool value(const JsonExemptions* exemptions) {
-    switch (reader_.peek()) {
-      case '"': return string();
-      case '{': return object(exemptions);
-      case '[': return array(exemptions);
-      case 't': return word("true");
-      case 'f': return word("false");
-      case 'n': return word("null");
-      default: return number();
+  [[gnu::always_inline]] char* value(JsonReader& reader, char* out, const JsonExemptions* exemptions) {
+    const char first = reader.peek();
+    const char* const in = reader.position();
+    Place after{};
+    switch (first) {
+      case '"': reader.seek(in + 1); return encoding_.put_text(out, reader);
+      case 't': return word(reader, out, "true");
+      case 'f': return word(reader, out, "false");
+      case 'n': return word(reader, out, "null");
+      case '{': after = object({in + 1, out}, exemptions); break;
+      case '[': after = array({in + 1, out}, exemptions); break;
+      default: after = number({in, out});
     }
+    reader.seek(after.in);
+    return after.out;
   }
 
-  bool word(std::string_view spelling) {
-    out_.put(spelling[0]);
-    return reader_.consume_word(spelling);
+  [[gnu::always_inline]] static char* word(JsonReader& reader, char* out, std::string_view spelling) {
+    *out = spelling[0];
+    return reader.consume_word(spelling) ? out + 1 : nullptr;
   }
 
-  [[gnu::always_inline]] bool string() {
-    return reader_.consume('"') && out_.put_text([this](char*& out, const char* limit) __attribute__((always_inline)) {
-      return reader_.decode_string(out, limit);
-    });
-  }
-
-  char* copy_digits(char* out, std::string_view digits) const {
-    for (std::size_t i = 0; i < digits.size(); i += block_size) {
-      store_block(out + i, load_block(&digits[i], reader_.end()));
-    }
+  [[gnu::always_inline]] char* copy_digits(char* out, std::string_view digits) const {
+    if (digits.size() > block_size || static_cast<std::size_t>(end_ - digits.data()) < block_size) [[unlikely]]
+      return std::ranges::copy(digits, out).out;
+    store_block(out, load_block(digits.data()));
     return out + digits.size();
   }
 
-  bool number() {
+  Place number(Place place) {
+    JsonReader reader(place.in, end_);
     JsonNumber decimal;
-    JsonReader reader = reader_;  // A copy stays in registers.
-    if (!reader.read_number(decimal)) return false;
-    reader_.seek(reader.position());
+    if (!reader.read_number(decimal)) return {place.in, nullptr};
     reduce(decimal);
-    const std::size_t start = out_.size();
-    char* out = out_.room(decimal.whole.size() + decimal.fraction.size() + 2 + max_varint_size);
-    *out++ = decimal.negative ? '-' : '+';
-    out = copy_digits(copy_digits(out, decimal.whole), decimal.fraction);
+    char* const start = encoding_.room(place.out, decimal.whole.size() + decimal.fraction.size());
+    *start = decimal.negative ? '-' : '+';
+    char* out = copy_digits(start + 1, decimal.whole);
+    if (!decimal.fraction.empty()) out = copy_digits(out, decimal.fraction);
     if (decimal.exponent != 0) {
       *out++ = 'e';
       const auto doubled = static_cast<std::uint64_t>(decimal.exponent) * 2;
       out = write_varint(out, decimal.exponent < 0 ? ~doubled : doubled);
     }
-    out_.commit(out);
-    out_.seal(start);
-    return true;
+    return {reader.position(), Encoding::seal(start, out)};
   }
 
-  bool array(const JsonExemptions* exemptions) {
-    if (++depth_ > deepest || !reader_.consume('[')) return false;
-    const std::size_t start = out_.size();
-    out_.put('[');
-    if (!reader_.consume(']')) {
+  /// From after its bracket.
+  Place array(Place place, const JsonExemptions* exemptions) {
+    const Place failure{end_, nullptr};
+    if (++depth_ > deepest) return failure;
+    JsonReader reader(place.in, end_);
+    const std::size_t start = encoding_.offset(place.out);
+    char* out = place.out;
+    *out++ = '[';
+    if (!reader.consume(']')) {
       std::size_t index = 0;
       do {
         const JsonExemptions* const inner = exemptions != nullptr ? exemptions->of_element(index++) : nullptr;
-        const std::size_t element = out_.size();
-        if (!value(inner)) return false;
+        const std::size_t element = encoding_.offset(out);
+        out = value(reader, encoding_.room(out), inner);
+        if (out == nullptr) return failure;
         if (inner != nullptr && inner->ignored) {
           // It keeps its place, or the elements after it would pass for others.
-          out_.truncate(element);
-          out_.put('_');
+          out = encoding_.at(element);
+          *out++ = '_';
         }
-        if (out_.size() - start > Encoding::longest_run) out_.condense(start, '&');
-      } while (reader_.consume(','));
-      if (!reader_.consume(']')) return false;
+        if (encoding_.offset(out) - start > Encoding::longest_run)
+          out = Encoding::condense(encoding_.at(start), out, '&');
+      } while (reader.consume(','));
+      if (!reader.consume(']')) return failure;
     }
-    out_.put(']');
-    out_.seal(start);
+    out = encoding_.room(out);
+    *out++ = ']';
     --depth_;
-    return true;
+    return {reader.position(), Encoding::seal(encoding_.at(start), out)};
   }
 
-  bool object(const JsonExemptions* exemptions) {
-    if (++depth_ > deepest || !reader_.consume('{')) return false;
-    const Encoding::Mark mark = out_.open_members();
-    if (!reader_.consume('}')) {
+  /// From after its brace.
+  Place object(Place place, const JsonExemptions* exemptions) {
+    const Place failure{end_, nullptr};
+    if (++depth_ > deepest) return failure;
+    JsonReader reader(place.in, end_);
+    char* out = place.out;
+    const Encoding::Mark mark = encoding_.mark(out);
+    *out++ = '{';
+    if (!reader.consume('}')) {
       do {
-        if (!member(mark, exemptions)) return false;
-      } while (reader_.consume(','));
-      if (!reader_.consume('}')) return false;
+        out = member(reader, encoding_.room(out), mark, exemptions);
+        if (out == nullptr) return failure;
+      } while (reader.consume(','));
+      if (!reader.consume('}')) return failure;
     }
-    if (!out_.sort_members(mark)) return false;
-    if (!out_.close_members(mark, [this](std::size_t offset) { return reread(offset); })) return false;
+    if (!encoding_.sort_members(mark)) return failure;
+    out = encoding_.close_members(encoding_.room(out), mark, [this](char* to, std::size_t offset) {
+      JsonReader again(source_ + offset, end_);
+      return value(again, to, nullptr);
+    });
     --depth_;
-    return true;
+    return {reader.position(), out};
   }
 
-  [[gnu::always_inline]] bool member(Encoding::Mark mark, const JsonExemptions* exemptions) {
-    const std::size_t start = out_.size();
-    if (!string() || !reader_.consume(':')) return false;
-    const JsonExemptions* const inner = exemptions != nullptr ? exemptions->of_member(out_.since(start)) : nullptr;
-    const std::size_t value_start = out_.size();
-    const char* const source = reader_.position();
-    if (!value(inner)) return false;
+  [[gnu::always_inline]] char* member(JsonReader& reader, char* name, Encoding::Mark mark,
+                                      const JsonExemptions* exemptions) {
+    char* out = reader.consume('"') ? encoding_.put_text(name, reader) : nullptr;
+    if (out == nullptr || !reader.consume(':')) return nullptr;
+    const std::size_t start = encoding_.offset(name);
+    const auto name_size = static_cast<std::size_t>(out - name);
+    const JsonExemptions* const inner = exemptions != nullptr ? exemptions->of_member({name, name_size}) : nullptr;
+    const char* const source = reader.position();
+    out = value(reader, out, inner);
     // A member that is left out is still noted, so that a repeat of its name is seen.
-    if (!out_.add_member(start, value_start, inner != nullptr && inner->covers(out_.since(value_start)))) return false;
+    if (out == nullptr || !encoding_.add_member(start, name_size, out)) return nullptr;
     if (inner == nullptr) {
-      out_.defer_if_huge(mark, static_cast<std::size_t>(source - source_),
-                         static_cast<std::size_t>(reader_.position() - source));
+      return encoding_.defer_if_huge(out, mark, static_cast<std::size_t>(source - source_),
+                                     static_cast<std::size_t>(reader.position() - source));
     }
-    return true;
-  }
-
-  [[gnu::noinline]] bool reread(std::size_t offset) {
-    const char* const resume = reader_.position();
-    reader_.seek(source_ + offset);
-    const bool read = value(nullptr);
-    reader_.seek(resume);
-    return read;
+    if (inner->covers(encoding_.since(start + name_size, out))) encoding_.leave_out_last_member();
+    return out;
   }
 
   const char* source_;
-  JsonReader reader_;
-  Encoding& out_;
+  const char* end_;
+  Encoding& encoding_;
   int depth_ = 0;
 };
 
 }  // namespace
 
-bool encode_json(std::string_view text, const JsonExemptions* exemptions, Encoding& out) {
-  return text.size() <= Encoding::longest_source && JsonEncoder(text, out).document(exemptions);
+std::optional<std::string_view> encode_json(std::string_view text, const JsonExemptions* exemptions,
+                                            Encoding& encoding) {
+  if (text.size() > Encoding::longest_source) return std::nullopt;
+  const char* const end = JsonEncoder(text, encoding).document(exemptions);
+  return end != nullptr ? std::optional(encoding.since(0, end)) : std::nullopt;
 }
 
 }  // namespace idemproxy::identity

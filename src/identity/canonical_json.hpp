@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "encoding.hpp"
@@ -7,7 +8,9 @@
 
 namespace idemproxy::identity {
 
-/// Writes the canonical bytes of a JSON text. False if it is invalid, repeats a name or nests deeper than 512.
-bool encode_json(std::string_view text, const JsonExemptions* exemptions, Encoding& out);
+/// The canonical bytes of a JSON text, in `encoding`. Nothing if it is invalid, repeats a name or nests deeper than
+/// 512.
+std::optional<std::string_view> encode_json(std::string_view text, const JsonExemptions* exemptions,
+                                            Encoding& encoding);
 
 }  // namespace idemproxy::identity

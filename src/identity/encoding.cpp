@@ -13,66 +13,81 @@ void sort_by_key(std::span<Encoding::Entry> entries) {
                                   [](const auto& a, const auto& b) { return a.sort_key < b.sort_key; });
 }
 
+struct PlainText {
+  std::string_view rest;
+
+  Decoded decode(char*& out, const char* limit) {
+    const std::size_t count = rest.copy(out, static_cast<std::size_t>(limit - out));
+    out += count;
+    rest.remove_prefix(count);
+    return rest.empty() ? Decoded::all : Decoded::some;
+  }
+};
+
 }  // namespace
 
 Encoding& Encoding::scratch() {
   thread_local Encoding encoding;
-  encoding.size_ = 0;
-  encoding.count_ = 0;
   return encoding;
 }
 
 void Encoding::release() {
   constexpr std::size_t worth_keeping = std::size_t{512} * 1024;
-  if (capacity_ + entries_.capacity() * sizeof(Entry) > worth_keeping) *this = Encoding();
+  if (offset(limit_) + entries_.capacity() * sizeof(Entry) > worth_keeping) *this = Encoding();
 }
 
 std::string Encoding::of_text(std::string_view text) {
   Encoding encoding;
-  encoding.put_text([&](char*& out, const char* limit) {
-    const std::string_view piece = text.substr(0, static_cast<std::size_t>(limit - out));
-    out += piece.copy(out, piece.size());
-    text.remove_prefix(piece.size());
-    return text.empty() ? Decoded::all : Decoded::some;
-  });
-  return std::string(encoding.since(0));
+  PlainText source{text};
+  return std::string(encoding.since(0, encoding.put_text(encoding.begin(), source)));
 }
 
-void Encoding::grow(std::size_t count) {
-  capacity_ = std::max(2 * capacity_, size_ + count + longest_run);
-  auto larger = std::make_unique_for_overwrite<char[]>(capacity_);
-  std::copy_n(data_.get(), size_, larger.get());
+char* Encoding::begin(std::size_t source_size) {
+  count_ = 0;
+  return room(at(0), 1 + std::min(source_size + source_size / 2, 2 * huge_object));
+}
+
+char* Encoding::grow(const char* out, std::size_t count) {
+  const std::size_t size = offset(out);
+  const std::size_t limit = std::max(2 * offset(limit_), size + count + longest_run);
+  auto larger = std::make_unique_for_overwrite<char[]>(limit + slack);
+  std::copy_n(data_.get(), size, larger.get());
   data_ = std::move(larger);
+  limit_ = at(limit);
+  return at(size);
 }
 
-void Encoding::put_digest(char tag, Hasher& hasher) {
-  const Hasher::Digest digest = hasher.finish();
-  put(tag);
-  commit(std::ranges::copy(digest, room(digest.size())).out);
+bool Encoding::add_entries() {
+  constexpr std::size_t batch = 256;
+  static_assert(most_members % batch == 0);
+  if (room_for_members_ == most_members) return false;
+  entries_.resize(room_for_members_ += batch);
+  return true;
 }
 
-void Encoding::condense(std::size_t start, char tag) {
+char* Encoding::put_digest(char* out, char tag, Hasher& hasher) {
+  *out++ = tag;
+  return std::ranges::copy(hasher.finish(), out).out;
+}
+
+char* Encoding::condense(char* start, const char* out, char tag) {
   Hasher hasher(Domain::long_value);
-  hasher.bytes(since(start));
-  size_ = start;
-  put_digest(tag, hasher);
+  return put_digest(start, tag, hasher.bytes({start, out}));
 }
 
-void Encoding::defer(std::size_t source_offset) {
-  const auto offset = static_cast<std::uint32_t>(source_offset);
+char* Encoding::defer(char* out, std::size_t source_offset) {
+  const auto place = static_cast<std::uint32_t>(source_offset);
   Member& member = entries_[count_ - 1].member;
-  if (member.value_size <= sizeof offset) return;
+  char* const value = at(member.start) + member.name_size;
+  if (out <= value + sizeof place) return out;
   member.deferred = true;
-  size_ -= member.value_size;
-  std::memcpy(data_.get() + size_, &offset, sizeof offset);
-  size_ += sizeof offset;
+  std::memcpy(value, &place, sizeof place);
+  return value + sizeof place;
 }
 
 bool Encoding::sort_members(Mark mark) {
   const std::span<Entry> entries = entries_since(mark);
-  if (entries.size() < 2) return true;
-  room(0);  // A sort key is read as a whole word.
-  return rank_few(entries) || sort_from(entries, 0);
+  return sort_few(entries) || sort_from(entries, 0);
 }
 
 // Eight bytes of a name, which compare as one number. The first eight hold the name's length.
@@ -83,31 +98,23 @@ bool Encoding::sort_members(Mark mark) {
   return __builtin_bswap64(bytes) & (~std::uint64_t{0} << (8 * beyond_name));
 }
 
-// Most objects have a few names that soon differ. Counting the lesser ones places each without a branch to mispredict.
-[[gnu::always_inline]] inline bool Encoding::rank_few(std::span<Entry> entries) const {
-  if (entries.size() == 2) {
-    const Member first = entries[0].member;
-    const Member second = entries[1].member;
-    const auto order = sort_key(first, 0) <=> sort_key(second, 0);
-    entries[0].member = order > 0 ? second : first;
-    entries[1].member = order > 0 ? first : second;
-    return order != 0;
+// Most objects have a few names that soon differ. False for all others.
+[[gnu::always_inline]] inline bool Encoding::sort_few(std::span<Entry> entries) const {
+  constexpr std::size_t few = 16;
+  if (entries.size() > few) return false;
+  bool distinct = true;
+  for (Entry& next : entries) {
+    const Entry entry{sort_key(next.member, 0), next.member};
+    Entry* place = &next;
+    for (; place != entries.data() && place[-1].sort_key >= entry.sort_key; --place) {
+      distinct &= place[-1].sort_key != entry.sort_key;
+      place->sort_key = place[-1].sort_key;
+      place->member = place[-1].member;
+    }
+    place->sort_key = entry.sort_key;
+    place->member = entry.member;
   }
-  std::array<Entry, 12> few;
-  const std::size_t count = entries.size();
-  if (count > few.size()) return false;
-  for (std::size_t i = 0; i < count; ++i) few[i] = {sort_key(entries[i].member, 0), entries[i].member};
-  std::array<std::size_t, few.size()> ranks;
-  std::size_t total = 0;
-  for (std::size_t i = 0; i < count; ++i) {
-    std::size_t rank = 0;
-    for (std::size_t j = 0; j < count; ++j) rank += few[j].sort_key < few[i].sort_key ? 1 : 0;
-    ranks[i] = rank;
-    total += rank;
-  }
-  if (total != count * (count - 1) / 2) return false;  // Two keys are equal.
-  for (std::size_t i = 0; i < count; ++i) entries[ranks[i]].member = few[i].member;
-  return true;
+  return distinct;
 }
 
 bool Encoding::sort_from(std::span<Entry> entries, std::size_t offset) {
@@ -128,34 +135,32 @@ bool Encoding::sort_from(std::span<Entry> entries, std::size_t offset) {
   return distinct;
 }
 
-void Encoding::close_short(Mark mark) {
-  room(1);
-  char* const data = data_.get();
+char* Encoding::close_short(Mark mark) {
   // The members are set aside in order and then written back, but for a long one, which moves straight to its place.
   std::array<char, longest_inline + 2 * block_size> aside;
-  std::size_t aside_size = 0;
+  char* aside_end = aside.data();
+  const char* after_long = aside.data();
   std::string_view long_member;
-  std::size_t before_long = 0;
+  const char* const data = data_.get();
   for (const Entry& entry : entries_since(mark)) {
     const Member member = entry.member;
     if (member.left_out) continue;
-    const std::size_t count = member.name_size + member.value_size;
-    if (count > 4 * block_size && long_member.empty()) {
-      long_member = {data + member.start, count};
-      before_long = aside_size;
+    if (member.size > 4 * block_size && long_member.empty()) [[unlikely]] {
+      long_member = {data + member.start, member.size};
+      after_long = aside_end;
     } else {
-      copy_member(&aside[aside_size], data + member.start, count);
-      aside_size += count;
+      aside_end = copy_member(aside_end, data + member.start, member.size);
     }
   }
-  char* const first = data + mark.start + 1;
+  char* out = at(mark.start + 1);
   if (!long_member.empty()) {
-    std::memmove(first + before_long, long_member.data(), long_member.size());
-    std::memcpy(first, aside.data(), before_long);
+    const std::string_view before_long(aside.data(), after_long);
+    std::memmove(out + before_long.size(), long_member.data(), long_member.size());
+    out = std::ranges::copy(before_long, out).out + long_member.size();
   }
-  copy_member(first + before_long + long_member.size(), &aside[before_long], aside_size - before_long);
-  first[aside_size + long_member.size()] = '}';
-  size_ = mark.start + aside_size + long_member.size() + 2;
+  out = copy_member(out, after_long, static_cast<std::size_t>(aside_end - after_long));
+  *out = '}';
+  return out + 1;
 }
 
 void Encoding::restore_order(Mark mark) {

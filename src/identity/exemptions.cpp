@@ -32,10 +32,9 @@ std::vector<std::string> steps_of(std::string_view pointer) {
 
 std::string encoded_default(std::string_view json, const JsonExemptions* exemptions) {
   Encoding encoding;
-  if (!encode_json(json, exemptions, encoding)) {
-    throw std::invalid_argument(concat("the default ", json, " is not valid JSON"));
-  }
-  return std::string(encoding.since(0));
+  const auto encoded = encode_json(json, exemptions, encoding);
+  if (!encoded) throw std::invalid_argument(concat("the default ", json, " is not valid JSON"));
+  return std::string(*encoded);
 }
 
 /// The place that these rules reach in `depth` steps. A named step takes in the rules of `*` too, so that an encoder

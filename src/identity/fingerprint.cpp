@@ -91,10 +91,11 @@ void hash_path(Hasher& hasher, std::string_view path) {
 void hash_query(Hasher& hasher, std::string_view query, const ContentRule& rule) {
   if (query.empty()) return;
   Encoding& encoding = Encoding::scratch();
-  if (rule.raw || !encode_form(query, rule.form, encoding)) {
+  const auto encoded = rule.raw ? std::nullopt : encode_form(query, rule.form, encoding);
+  if (!encoded) {
     hasher.tag('B').text(query);
-  } else if (encoding.since(0) != "{}") {
-    hasher.tag('F').text(encoding.since(0));
+  } else if (*encoded != "{}") {
+    hasher.tag('F').text(*encoded);
   }
   encoding.release();
 }

@@ -143,7 +143,7 @@ std::optional<std::string_view> json_string(std::string_view token, std::string&
   reader.consume('"');
   storage.resize(token.size() + 2 * block_size);
   char* out = storage.data();
-  if (reader.decode_string(out, storage.data() + token.size()) != Decoded::all) return std::nullopt;
+  if (reader.decode(out, storage.data() + token.size()) != Decoded::all) return std::nullopt;
   return std::string_view(storage.data(), out);
 }
 

@@ -28,6 +28,8 @@ class JsonReader {
     if (text.starts_with("\xEF\xBB\xBF")) at_ += 3;
   }
 
+  JsonReader(const char* position, const char* end) : at_(position), end_(end) {}
+
   const char* position() const { return at_; }
   const char* end() const { return end_; }
   void seek(const char* position) { at_ = position; }
@@ -44,28 +46,38 @@ class JsonReader {
   bool at_end() { return peek() == '\0' && at_ == end_; }
 
   [[gnu::always_inline]] bool consume(char token) {
-    if (peek() != token) return false;
-    ++at_;
-    return true;
+    if (consume_byte(token)) return true;
+    return peek() == token && consume_byte(token);
   }
 
-  bool consume_word(std::string_view word) {
-    if (!std::string_view(at_, end_).starts_with(word)) return false;
+  [[gnu::always_inline]] bool consume_word(std::string_view word) {
+    if (static_cast<std::size_t>(end_ - at_) < word.size() || std::memcmp(at_, word.data(), word.size()) != 0)
+      return false;
     at_ += word.size();
     return true;
   }
 
   /// Goes on with a string whose opening quote is consumed, and stops once `out` passes `limit`. It may write two
   /// blocks beyond that. Invalid UTF-8 and lone surrogates are malformed, as parsers disagree on them.
-  [[gnu::always_inline]] Decoded decode_string(char*& out, const char* limit) {
+  [[gnu::always_inline]] Decoded decode(char*& out, const char* limit) {
     // Most strings are short and plain, and are done here without a call.
-    const Block block = load_block(at_, end_);
-    const std::size_t plain = first_set(needs_decoding(block));
-    if (plain == block_size || at_ + plain == end_ || at_[plain] != '"') return decode_any_string(out, limit);
-    at_ += plain + 1;
-    store_block(out, block);
-    out += plain;
-    return Decoded::all;
+    if (static_cast<std::size_t>(end_ - at_) > block_size) [[likely]] {
+      const Block block = load_block(at_);
+      const std::size_t plain = first_set(needs_decoding(block));
+      if (at_[plain] == '"') [[likely]] {
+        store_block(out, block);
+        at_ += plain + 1;
+        out += plain;
+        return Decoded::all;
+      }
+    }
+    // Only copies have their addresses taken, so that these stay in registers.
+    JsonReader copy = *this;
+    char* to = out;
+    const Decoded progress = copy.decode_any_string(to, limit);
+    at_ = copy.at_;
+    out = to;
+    return progress;
   }
 
   /// An exponent of more than 18 digits counts as malformed.
@@ -92,7 +104,7 @@ class JsonReader {
   /// Bytes from 0x80 are negative, and so count as less than a space.
   static Block needs_decoding(Block block) { return (block == '"') | (block == '\\') | (block < ' '); }
 
-  bool consume_byte(char c) {
+  [[gnu::always_inline]] bool consume_byte(char c) {
     if (at_ == end_ || *at_ != c) return false;
     ++at_;
     return true;
@@ -100,6 +112,12 @@ class JsonReader {
 
   [[gnu::always_inline]] std::string_view read_digits() {
     const char* const first = at_;
+    // For the few digits of most numbers, a guessed branch is quicker than a count that must be waited for.
+    if (end_ - at_ >= 4) [[likely]] {
+      for (int i = 0; i < 4; ++i, ++at_) {
+        if (!is_digit(*at_)) return {first, at_};
+      }
+    }
     std::size_t count = 0;
     do {
       const Block block = load_block(at_, end_);
@@ -109,7 +127,7 @@ class JsonReader {
     return {first, at_};
   }
 
-  bool read_exponent(std::int64_t& exponent) {
+  [[gnu::always_inline]] bool read_exponent(std::int64_t& exponent) {
     const bool negative = !consume_byte('+') && consume_byte('-');
     const std::string_view digits = read_digits();
     for (const char digit : digits) {

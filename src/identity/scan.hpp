@@ -56,17 +56,21 @@ inline constexpr std::size_t block_size = sizeof(Block);
 
 static_assert(std::endian::native == std::endian::little, "first_set and the sort keys read words as little-endian");
 
-/// What lies past `end` reads as zero, so that input needs no padding.
-inline Block load_block(const char* at, const char* end) {
-  const auto available = static_cast<std::size_t>(end - at);
-  if (available < block_size) [[unlikely]] {
-    Block padded{};
-    if (available != 0) std::memcpy(&padded, at, available);
-    return padded;
-  }
+[[gnu::always_inline]] inline Block load_block(const char* at) {
   Block block;
   std::memcpy(&block, at, block_size);
   return block;
+}
+
+[[gnu::noinline, gnu::cold]] inline Block load_last_block(const char* at, const char* end) {
+  Block padded{};
+  if (at != end) std::memcpy(&padded, at, static_cast<std::size_t>(end - at));
+  return padded;
+}
+
+/// What lies past `end` reads as zero, so that input needs no padding.
+[[gnu::always_inline]] inline Block load_block(const char* at, const char* end) {
+  return static_cast<std::size_t>(end - at) < block_size ? load_last_block(at, end) : load_block(at);
 }
 
 inline void store_block(char* at, Block block) { std::memcpy(at, &block, block_size); }
@@ -101,9 +105,15 @@ template <class IsSpecial, class Convert, class DecodeSpecial>
     const Block block = load_block(at, end);
     const std::size_t plain = first_set(is_special(block));
     store_block(to, convert(block));
-    at += plain;
-    to += plain;
-    if (plain != block_size) progress = decode_special(at, to);
+    // Apart, so that the next load need not wait for the count.
+    if (plain == block_size) {
+      at += block_size;
+      to += block_size;
+    } else {
+      at += plain;
+      to += plain;
+      progress = decode_special(at, to);
+    }
   }
   if (progress == Decoded::malformed) return progress;
   position = at;
