@@ -89,10 +89,14 @@ void Loop::turn() {
   ++self.turn;
   self.turn_began = event_time();
   int events = 0;
+  // All the reads come first, which keeps their code in the processor's cache. A large one is used while it is there.
   for (; !self.due.empty(); ++events) {
     self.due.front().handle();
+    if (!std::exchange(self.read_in_bulk, false)) continue;
+    self.lone_events = 0;
     end_event();
   }
+  end_event();
   if (events > 1) self.lone_events = 0;
   if (gathering_since_ != never && (events == 0 || event_time() >= gathering_since_ + longest_gathering)) {
     gathering_since_ = never;

@@ -32,7 +32,9 @@ struct Loop::Impl {
   /// Counts the times that the kernel has been asked.
   std::uint64_t turn = 0;
   Instant turn_began;
+  /// How many turns in a row have had one small event.
   std::uint64_t lone_events = 0;
+  bool read_in_bulk = false;
   SharedBuffers buffers;
 
   /// A time-out for each wait would have the kernel set a timer for each.

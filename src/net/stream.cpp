@@ -15,8 +15,7 @@ namespace {
 /// to cross a data centre.
 constexpr Elapsed news_lasts = 500us;
 
-/// A read of this size is part of a transfer, which gains nothing from a loop that spins.
-constexpr std::size_t bulk_size = 16 * 1024;
+constexpr std::size_t bulk_size = 4 * 1024;
 /// A peer that reads as fast as we write must not keep the thread to itself.
 constexpr std::size_t most_sent_in_turn = 2 * 1024 * 1024;
 
@@ -60,7 +59,7 @@ void Stream::Impl::receive() {
   const ssize_t count = ::recv(socket.get(), buffers.received.get(), SharedBuffers::read_size, 0);
   if (count > 0) {
     const std::string_view arrived(buffers.received.get(), static_cast<std::size_t>(count));
-    if (arrived.size() >= bulk_size) loop.impl().lone_events = 0;
+    loop.impl().read_in_bulk = arrived.size() >= bulk_size;
     return tls ? decrypt(arrived) : add_input(arrived);
   }
   if (count < 0 && errno == EAGAIN) return;

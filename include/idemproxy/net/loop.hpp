@@ -20,7 +20,7 @@ class Loop final : public Scheduler {
   Instant now() const override { return std::chrono::steady_clock::now(); }
   WallTime wall_time() const override { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
 
-  /// The clock is read once for each event.
+  /// The clock is read once for the events that are handled together.
   Instant event_time() override { return event_time_ != never ? event_time_ : event_time_ = now(); }
 
   /// Handles events until the task is done, and gives its result.
