@@ -50,10 +50,14 @@ struct Engine::Admitting {
 
 namespace {
 
-void warn_of_unreadable(const Id& reference) {
+/// Null, and logged, if it cannot be read.
+std::unique_ptr<Record> decoded(const Codec& codec, const Id& reference, std::string_view value) {
+  if (std::optional<Record> record = codec.decode(reference, value))
+    return std::make_unique<Record>(std::move(*record));
   telemetry::log(telemetry::Level::error, concat("the record ", reference.hex(),
                                                  " cannot be read: it is damaged, of a newer format, or encrypted "
                                                  "with a key that is not in encryption_keys"));
+  return nullptr;
 }
 
 }  // namespace
@@ -133,11 +137,8 @@ Task<Admission> Engine::admit(const Claim& claim, const Policy& policy) {
       co_return admitting.end(Outcome::overloaded);
     }
 
-    admission.record = context_.codec.decode(claim.reference, result.value);
-    if (!admission.record) {
-      warn_of_unreadable(claim.reference);
-      co_return admitting.end(Outcome::store_unavailable);
-    }
+    admission.record = decoded(context_.codec, claim.reference, result.value);
+    if (!admission.record) co_return admitting.end(Outcome::store_unavailable);
     Record& record = *admission.record;
     apply_lapse(record, result.now);
     admission.match = compare(record, claim.proof, claim.fingerprint);

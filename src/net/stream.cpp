@@ -138,6 +138,7 @@ void Stream::Impl::transmit(std::string_view first, std::string_view second) {
 void Stream::Impl::transmit_encrypted() {
   transmit(buffers.encrypted, {});
   buffers.encrypted.clear();
+  if (buffers.encrypted.capacity() > 4 * SharedBuffers::read_size) buffers.encrypted.shrink_to_fit();
 }
 
 void Stream::Impl::write_backlog() {

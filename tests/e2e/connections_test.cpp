@@ -1,5 +1,6 @@
 // The connections on both sides: transports, the pool, tunnels and streams.
 #include <atomic>
+#include <filesystem>
 
 #include "e2e/fixture.hpp"
 
@@ -10,6 +11,12 @@ class Transport : public Deployment {
  protected:
   Arguments tls_listener() const {
     return {"--tls-cert", certificate.certificate_file(), "--tls-key", certificate.key_file()};
+  }
+
+  static bool is_asleep(const Proxy& proxy) {
+    const std::filesystem::directory_iterator threads("/proc/" + std::to_string(proxy.process().pid()) + "/task");
+    return std::ranges::all_of(threads,
+                               [](const auto& thread) { return contains(read_file(thread.path() / "stat"), ") S "); });
   }
 
   static void expect_protection(const Proxy& proxy) {
@@ -34,6 +41,38 @@ TEST_F(Transport, TheListenerSpeaksTls) {
   EXPECT_EQ(upstream.last().header("X-Forwarded-Proto"), "https");
   EXPECT_EQ(gist(round_trip(client, keyed("k"))), "201");
   EXPECT_EQ(gist(round_trip(client, keyed("k"))), "201 replayed");
+}
+
+TEST_F(Transport, ClientsThatShareAThreadNeverGetEachOthersBytes) {
+  upstream.script([](Exchange& exchange) { exchange.socket.send(Response{201, {}, exchange.request.body}.text()); });
+  for (const bool tls : {false, true}) {
+    const Proxy& proxy = start(Arguments{"--threads", "1"} + (tls ? tls_listener() : Arguments{}));
+    std::vector<Socket> clients;
+    std::vector<Request> requests;
+    for (std::size_t i = 0; i < 24; ++i) {
+      clients.push_back(proxy.connect());
+      ASSERT_TRUE(!tls || clients.back().connect_tls(certificate.authority_file()));
+      const std::string name = std::to_string(i) + (tls ? "-tls" : "");
+      const Request request = keyed(name, name + std::string(i * i * 20, static_cast<char>('a' + i)));
+      requests.push_back(i % 3 == 0 ? Request{"PUT", "/", {}, request.body} : request);
+    }
+    // All of a round's pieces are there when it wakes, and the first ones end in the middle of a head.
+    for (const auto& [from, size] : {std::pair<std::size_t, std::size_t>{0, 20}, {20, std::string::npos}}) {
+      freeze(proxy);
+      for (std::size_t i = 0; i < clients.size(); ++i) clients[i].send(requests[i].text().substr(from, size));
+      proxy.process().resume();
+      ASSERT_TRUE(wait_until([&] { return is_asleep(proxy); }));
+    }
+    for (std::size_t i = 0; i < clients.size(); ++i)
+      EXPECT_TRUE(read_response(clients[i]).body == requests[i].body) << i;
+  }
+}
+
+TEST_F(Transport, TheProxySleepsOnceALoneClientHasStopped) {
+  const Proxy& proxy = start({"--threads", "1"});
+  Socket client = proxy.connect();
+  for (int i = 0; i < 500; ++i) ASSERT_EQ(round_trip(client, keyed("")).status, 400);
+  EXPECT_TRUE(wait_until([&] { return is_asleep(proxy); }));
 }
 
 TEST_F(Transport, AHandshakeThatNeverComesTimesOut) {

@@ -69,6 +69,18 @@ TEST_P(EveryStore, StampsWhatItWritesWithItsClock) {
   EXPECT_EQ(client.apply(read(id)).value, stamped);
 }
 
+TEST_P(EveryStore, StampsAPutNoLaterThanItsClock) {
+  const WallTime before = client.apply(reserve(id)).now;
+  const WallTime written = client.apply(put(id, "mine", "done")).now;
+  const std::string value = client.apply(read(id)).value;
+  ASSERT_EQ(without_stamp(value), "done");
+  WallTime::rep stamp = 0;
+  for (const char byte : value.substr(value.size() - stamp_size))
+    stamp = stamp * 256 + static_cast<unsigned char>(byte);
+  EXPECT_GT(WallTime(Duration(stamp)), before - 10s);
+  EXPECT_LE(WallTime(Duration(stamp)), written);
+}
+
 TEST_P(EveryStore, FencesEachWriteByTheStartOfTheValue) {
   EXPECT_EQ(client.status(read(id)), absent);
   EXPECT_EQ(client.status(replace(id, "", "x")), absent);

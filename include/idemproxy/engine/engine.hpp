@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string_view>
 
 #include "idemproxy/engine/attempt.hpp"
@@ -49,8 +48,8 @@ struct Admission {
   /// With `needs_meaning` or `needs_its_salt` nothing is decided: add that to the claim, and ask again.
   Match match = Match::same;
   Reservation reservation;
-  /// The record that holds the key, if there is one.
-  std::optional<Record> record;
+  /// The record that holds the key, or null. Most requests find none, and each keeps this while it runs.
+  std::unique_ptr<Record> record;
   Budget::Share memory;
   Elapsed store_time{};
 };
