@@ -2,8 +2,8 @@
 
 #include "answer.hpp"
 #include "idemproxy/core/target.hpp"
+#include "idemproxy/http/format.hpp"
 #include "idemproxy/http/receive.hpp"
-#include "idemproxy/http/write.hpp"
 
 namespace idemproxy::admin {
 namespace {
@@ -64,11 +64,19 @@ Task<bool> await_input(net::Stream& stream, Signal& signal, Instant deadline) {
   co_return !stream.input().empty();
 }
 
+/// Waits until the backlog has gone. False if the output fails or the deadline passes.
+Task<bool> flush(net::Stream& stream, Signal& signal, Instant deadline) {
+  bool in_time = true;
+  while (in_time && stream.backlog() != 0 && !stream.output_failed()) in_time = co_await signal.wait(deadline);
+  co_return in_time && !stream.output_failed();
+}
+
 /// Closing with input unread would reset the connection, and could take the answer with it.
-Task<> linger(net::Stream& stream, Signal& signal, Instant deadline) {
+Task<> linger(const net::Loop& loop, net::Stream& stream, Signal& signal) {
+  const Instant deadline = loop.now() + 1s;
   stream.end_output();
   bool more = true;
-  while (more) {
+  while (more && loop.now() < deadline) {
     stream.consume(stream.input().size());
     more = co_await await_input(stream, signal, deadline);
   }
@@ -95,10 +103,10 @@ Task<> converse(const Context& context, net::Stream& stream, Signal& signal) {
     keep_alive = whole && reader.head().keep_alive && reader.head().http11;
     const bool head_only = whole && reader.head().method == "HEAD";
     stream.send(head_text(answer, keep_alive, loop.wall_time()), head_only ? std::string_view() : answer.body);
-    const bool sent = co_await http::flush(stream, signal, loop.now() + admin_timeout);
+    const bool sent = co_await flush(stream, signal, loop.now() + admin_timeout);
     if (!sent) co_return;
   }
-  co_await linger(stream, signal, loop.now() + 1s);
+  co_await linger(loop, stream, signal);
 }
 
 }  // namespace

@@ -206,6 +206,13 @@ class Parser {
 
 }  // namespace
 
+Id Invocation::id(const std::string& name) const {
+  if (!has(name)) throw std::invalid_argument(concat("the ", name, " is missing; see --help"));
+  const std::optional<Id> parsed = Id::from_hex(arguments.at(name));
+  if (!parsed) throw std::invalid_argument(concat("the ", name, " must be 32 hexadecimal digits"));
+  return *parsed;
+}
+
 Invocation parse_command_line(const std::vector<std::string>& words) { return Parser().parse(words); }
 
 }  // namespace idemproxy::app

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "idemproxy/core/id.hpp"
+
 namespace idemproxy::app {
 
 inline constexpr int exit_failed = 1;
@@ -27,6 +29,8 @@ struct Invocation {
   std::optional<int> exit_status;
 
   bool has(const std::string& argument) const { return arguments.contains(argument); }
+  /// An argument's value. Throws std::invalid_argument.
+  Id id(const std::string& name) const;
 };
 
 Invocation parse_command_line(const std::vector<std::string>& words);

@@ -35,11 +35,4 @@ bool is_missing_file(const store::Location& location) {
   return !std::filesystem::exists(location.path) || std::filesystem::is_empty(location.path);
 }
 
-Id id_argument(const Invocation& invocation, const std::string& name) {
-  if (!invocation.has(name)) throw std::invalid_argument(concat("the ", name, " is missing; see --help"));
-  const std::optional<Id> id = Id::from_hex(invocation.arguments.at(name));
-  if (!id) throw std::invalid_argument(concat("the ", name, " must be 32 hexadecimal digits"));
-  return *id;
-}
-
 }  // namespace idemproxy::app

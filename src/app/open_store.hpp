@@ -2,7 +2,6 @@
 
 #include <memory>
 
-#include "command_line.hpp"
 #include "idemproxy/config/settings.hpp"
 #include "idemproxy/engine/records.hpp"
 
@@ -23,8 +22,5 @@ struct OpenStore {
 
 /// Whether it is a SQLite store that no proxy has started on yet.
 bool is_missing_file(const store::Location& location);
-
-/// The value of one of the command's arguments as an id. Throws std::invalid_argument.
-Id id_argument(const Invocation& invocation, const std::string& name);
 
 }  // namespace idemproxy::app

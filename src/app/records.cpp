@@ -76,7 +76,7 @@ int list_command(const Invocation& invocation, const config::Settings& settings)
 }
 
 int show_command(const Invocation& invocation, const config::Settings& settings) {
-  const Id reference = id_argument(invocation, "reference");
+  const Id reference = invocation.id("reference");
   OpenStore opened(settings);
   engine::Lookup lookup = opened.loop.run(opened.records.find(reference));
   require_done(lookup.status, admin::Operation::show);
@@ -93,7 +93,7 @@ int show_command(const Invocation& invocation, const config::Settings& settings)
 }
 
 int forget_command(const Invocation& invocation, const config::Settings& settings) {
-  const Id reference = id_argument(invocation, "reference");
+  const Id reference = invocation.id("reference");
   OpenStore opened(settings);
   require_done(opened.loop.run(opened.records.forget(reference)), admin::Operation::forget);
   if (invocation.has("json")) {

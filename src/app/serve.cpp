@@ -148,7 +148,9 @@ class Server {
 
     stop_workers(runtime_.loop.now() + settings_.shutdown_timeout);
     while (!std::ranges::all_of(workers_, &Worker::stopped)) {
-      if (std::exchange(hurry_asked_, false)) stop_workers(runtime_.loop.now());
+      if (std::exchange(hurry_asked_, false)) {
+        for (Worker& worker : workers_) worker.hurry();
+      }
       co_await runtime_.loop.sleep(worker_check_interval);
     }
   }
@@ -187,7 +189,7 @@ int serve(const config::Settings& settings, const Reload& reload) {
     return Server(settings, reload).run();
   } catch (const std::runtime_error& error) {
     log(Level::error, error.what());
-    return 1;
+    return exit_failed;
   }
 }
 

@@ -11,7 +11,6 @@
 
 #include "idemproxy/admin/record_view.hpp"
 #include "idemproxy/core/text.hpp"
-#include "open_store.hpp"
 
 namespace idemproxy::app {
 namespace {
@@ -117,8 +116,8 @@ class VerdictFile {
 };
 
 engine::Verdict verdict_of_flags(const Invocation& invocation) {
-  std::string document = concat(R"({"reference":")", id_argument(invocation, "reference").hex(), R"(","attempt":")",
-                                id_argument(invocation, "attempt").hex(), '"');
+  std::string document = concat(R"({"reference":")", invocation.id("reference").hex(), R"(","attempt":")",
+                                invocation.id("attempt").hex(), '"');
   for (const auto& [name, text] : invocation.arguments) {
     if (name == "response" && !Json::accept(text)) throw std::invalid_argument("--response is not valid JSON");
     if (name == "response") append(document, R"(,"response":)", text);

@@ -56,9 +56,13 @@ void Worker::part() {
 
 void Worker::stop(Instant deadline) {
   loop().post([this, deadline] {
-    stop_by_ = deadline;
+    stop_by_ = std::min(stop_by_, deadline);
     told_to_stop_.notify();
   });
+}
+
+void Worker::hurry() {
+  loop().post([this] { stop_by_ = loop().now(); });
 }
 
 Task<> Worker::wait_until_idle() {

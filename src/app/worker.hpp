@@ -20,9 +20,10 @@ class Worker {
   void reconfigure(const config::Settings& settings, const net::TlsContext& listener_tls);
   /// Asks clients to take their next requests elsewhere.
   void part();
-  /// Finishes what is in flight until the deadline, marks the rest unknown, and ends the thread. A later call
-  /// moves the deadline.
+  /// Finishes what is in flight until the deadline, marks the rest unknown, and ends the thread.
   void stop(Instant deadline);
+  /// Brings the deadline of `stop` forward to now.
+  void hurry();
   bool stopped() const { return stopped_; }
   void join() { thread_.join(); }
 

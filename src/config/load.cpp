@@ -128,7 +128,7 @@ class Loader {
   }
 
   void warn_of_hidden_routes(const std::vector<Node>& items) {
-    const Texts patterns = patterns_of(draft_.settings.proxy);
+    const Texts patterns = draft_.settings.proxy.patterns();
     const identity::PathPatterns matcher(patterns);
     const std::size_t depth = depth_of(patterns);
     for (std::size_t i = 0; i < patterns.size(); ++i) {

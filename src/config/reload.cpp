@@ -11,8 +11,6 @@ namespace {
 
 constexpr std::string_view would_miss = "retries would no longer match the records of their first requests";
 
-bool keeps_records(const proxy::Route& route) { return route.key != proxy::KeyUse::ignored && !route.observe; }
-
 bool same_key_source(const identity::KeySource& a, const identity::KeySource& b) {
   const bool header = a.place == identity::KeySource::Place::header;
   return a.place == b.place && (header ? equals_ignoring_case(a.name, b.name) : a.name == b.name);
@@ -20,7 +18,7 @@ bool same_key_source(const identity::KeySource& a, const identity::KeySource& b)
 
 /// The option that makes the same request find another record under one route than under the other, if any does.
 std::string_view moved_by(const proxy::Route& before, const proxy::Route& after) {
-  if (!keeps_records(before) || !keeps_records(after)) return {};
+  if (!before.protects() || !after.protects()) return {};
   if (!same_key_source(before.key_from, after.key_from)) return "key_from";
   if (before.scope != after.scope) return "scope";
   // Its answer names the tenant.
@@ -30,7 +28,7 @@ std::string_view moved_by(const proxy::Route& before, const proxy::Route& after)
 
 /// The routes in the order in which they are tried, the default one last.
 struct Routing {
-  explicit Routing(const proxy::Settings& proxy) : settings(proxy), patterns(patterns_of(proxy)) {
+  explicit Routing(const proxy::Settings& proxy) : settings(proxy), patterns(proxy.patterns()) {
     patterns.emplace_back("/**");
     matcher = identity::PathPatterns(patterns);
   }
@@ -46,8 +44,8 @@ struct Routing {
 
 /// The setting by which requests that one route protects pass through the other, if there is one.
 std::string protection_lost(const proxy::Route& before, const proxy::Route& after) {
-  if (!keeps_records(before)) return {};
-  if (!keeps_records(after)) return after.key == proxy::KeyUse::ignored ? "key: ignored" : "mode: observe";
+  if (!before.protects()) return {};
+  if (!after.protects()) return after.key == proxy::KeyUse::ignored ? "key: ignored" : "mode: observe";
   Texts dropped = before.methods;
   std::erase_if(dropped, [&](const std::string& method) { return std::ranges::count(after.methods, method) != 0; });
   return dropped.empty() ? "" : "methods without " + join(dropped, ", ");

@@ -15,18 +15,12 @@ std::string checked_method(const std::string& text) {
   return to_upper(text);
 }
 
-bool is_json_pointer(std::string_view text) {
-  for (std::size_t at = text.find('~'); at != std::string_view::npos; at = text.find('~', at + 1)) {
-    if (text.substr(at, 2) != "~0" && text.substr(at, 2) != "~1") return false;
-  }
-  return text.starts_with('/');
-}
-
 identity::KeySource parse_key_source(const Node& node) {
   using Place = identity::KeySource::Place;
   const std::string text = scalar_of(node);
   if (const auto name = after_prefix(text, "header:")) return {Place::header, checked_header_name(*name)};
-  if (const auto name = after_prefix(text, "json:"); name && is_json_pointer(*name)) return {Place::json, *name};
+  if (const auto name = after_prefix(text, "json:"); name && identity::is_key_pointer(*name))
+    return {Place::json, *name};
   if (const auto name = after_prefix(text, "form:"); name && !name->empty()) return {Place::form, *name};
   refuse_value(text, "one of header:NAME, json:/POINTER, form:NAME");
 }

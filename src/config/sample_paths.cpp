@@ -16,13 +16,6 @@ std::string_view take_literal(std::string_view& pattern) {
 
 }  // namespace
 
-std::vector<std::string> patterns_of(const proxy::Settings& settings) {
-  std::vector<std::string> patterns;
-  patterns.reserve(settings.routes.size());
-  for (const proxy::Route& route : settings.routes) patterns.push_back(route.policy.route);
-  return patterns;
-}
-
 std::vector<std::string> sample_paths(const std::string& first, const std::string& second, std::size_t depth) {
   std::string_view first_rest = first;
   std::string_view second_rest = second;

@@ -3,11 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "idemproxy/proxy/settings.hpp"
-
 namespace idemproxy::config {
-
-std::vector<std::string> patterns_of(const proxy::Settings& settings);
 
 /// Questions about all paths can be put to a few. For any path that both patterns match, one of these matches both
 /// too, and no pattern of up to `depth` segments that the path does not.

@@ -80,10 +80,11 @@ void add_store(Rows rows, Draft& draft) {
            "Redis replicas that must confirm a reservation. `auto` asks for one if the primary has any.", restart);
   rows.add("store_allow_eviction", store.allow_eviction, boolean(),
            "Accept a Redis that may evict records. A request whose record was evicted runs again.", restart);
-  rows.add("namespace", store.name_space, namespace_name(), "Keeps apart the records of APIs that share a store.",
-           fixed);
+  rows.add("namespace", store.name_space, namespace_name(),
+           "Keeps apart the records of APIs that share a store. Up to 64 letters, digits, `.`, `-` and `_`.", fixed);
   rows.add("lease", draft.settings.engine.lease, duration_from(50ms),
-           "How long after a proxy dies its running requests become unknown. A live proxy renews it.", restart);
+           "How long after a proxy dies its running requests become unknown. A live proxy renews it. At least `50ms`.",
+           restart);
   mark_secret(rows.add("encryption_keys", draft.settings.engine.encryption_keys, encryption_keys(),
                        "AES-256 keys in base64. The first encrypts new records, and all of them decrypt."));
 }
@@ -117,12 +118,13 @@ void add_process(Rows rows, Draft& draft) {
   rows.add("access_log", settings.access_log, one_of<telemetry::AccessFormat>({"off", "json", "text"}),
            "A line for each request on standard output: `json`, `text` or `off`.", restart);
   rows.add("log_level", settings.log_level, one_of<telemetry::Level>({"debug", "info", "warn", "error"}),
-           "The least that is logged on standard error: `debug`, `info`, `warn` or `error`.");
+           "The least that is logged on standard error: `info`, `warn` or `error`. `debug` is taken for `info`.");
 }
 
 void add_keys(Rows rows, proxy::Route& route) {
-  rows.add("methods", route.methods, methods(),
-           "The methods that are protected. Others pass through, with or without a key.");
+  rows.add(
+      "methods", route.methods, methods(),
+      "The methods that are protected, but never GET, HEAD or OPTIONS. Others pass through, with or without a key.");
   rows.add("key", route.key, one_of<proxy::KeyUse>({"optional", "required", "ignored"}),
            "`optional`, `required` (400 without one) or `ignored`.");
   rows.add("mode", route.observe, one_of<bool>({"enforce", "observe"}),

@@ -55,12 +55,6 @@ std::string join(const Texts& items, std::string_view separator) {
   return text;
 }
 
-std::string to_upper(std::string_view text) {
-  std::string upper(text);
-  for (char& c : upper) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - ('a' - 'A')) : c;
-  return upper;
-}
-
 std::optional<std::string> after_prefix(std::string_view text, std::string_view prefix) {
   if (!starts_with_ignoring_case(text, prefix)) return std::nullopt;
   return std::string(trim(text.substr(prefix.size())));

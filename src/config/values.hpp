@@ -38,7 +38,6 @@ Node expanded(const Node& node);
 /// A list, or text with commas or line ends between the items.
 Texts items_of(const Node& node);
 std::string join(const Texts& items, std::string_view separator = ",");
-std::string to_upper(std::string_view text);
 /// What follows the prefix, which may be in any letter case.
 std::optional<std::string> after_prefix(std::string_view text, std::string_view prefix);
 

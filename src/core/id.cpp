@@ -21,15 +21,4 @@ std::optional<Id> Id::from_hex(std::string_view text) {
   return id;
 }
 
-Id::Digits Id::digits() const {
-  // Arithmetic, unlike a table, is done for all bytes at once.
-  const auto digit = [](unsigned char nibble) { return static_cast<char>(nibble + (nibble < 10 ? '0' : 'a' - 10)); };
-  Digits text{};
-  for (std::size_t i = 0; i < size; ++i) {
-    text[2 * i] = digit(bytes[i] >> 4U);
-    text[2 * i + 1] = digit(bytes[i] & 15U);
-  }
-  return text;
-}
-
 }  // namespace idemproxy

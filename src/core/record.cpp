@@ -38,6 +38,8 @@ std::optional<Record> after_release(const Record& record) {
   left.cause = record.earlier.back().cause;
   left.started_at = record.earlier.back().started_at;
   left.status = 0;
+  left.location.clear();
+  left.external_id.clear();
   return left;
 }
 

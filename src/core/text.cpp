@@ -25,6 +25,12 @@ std::string to_lower(std::string_view text) {
   return lower;
 }
 
+std::string to_upper(std::string_view text) {
+  std::string upper(text);
+  std::ranges::transform(upper, upper.begin(), ascii_upper);
+  return upper;
+}
+
 void append_decimal(std::string& out, std::uint64_t number) {
   std::array<char, 20> digits{};
   const char* end = std::to_chars(digits.begin(), digits.end(), number).ptr;

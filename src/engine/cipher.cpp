@@ -4,6 +4,7 @@
 
 #include <stdexcept>
 
+#include "idemproxy/core/bytes.hpp"
 #include "idemproxy/engine/random.hpp"
 
 namespace idemproxy::engine {
@@ -57,8 +58,7 @@ Cipher::State Cipher::derive(const EncryptionKey& key, const Id& salt) {
 
 void Cipher::seal(const Id& id, std::string& text, std::size_t start) {
   std::string header(salt_.view());
-  ++count_;
-  for (int shift = 56; shift >= 0; shift -= 8) header += static_cast<char>(count_ >> shift);
+  append_big_endian(header, static_cast<std::int64_t>(++count_), count_size);
   text.insert(start, header);
   const std::size_t secret = start + header.size();
   const std::string_view all = text;

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "cipher.hpp"
+#include "idemproxy/core/bytes.hpp"
 #include "idemproxy/core/text.hpp"
 #include "idemproxy/store/store.hpp"
 #include "wire.hpp"
@@ -73,12 +74,6 @@ void private_part(Wire& wire, AnyRecord& record, AnyResponse* inside) {
   if (record.keeping == Keeping::inside && inside != nullptr) response_part(wire, *inside);
 }
 
-std::uint64_t high_byte_first(std::string_view bytes) {
-  std::uint64_t number = 0;
-  for (const char byte : bytes) number = number << 8U | static_cast<unsigned char>(byte);
-  return number;
-}
-
 std::uint32_t checksum_of(std::string_view bytes) {
   return static_cast<std::uint32_t>(XXH3_64bits(bytes.data(), bytes.size()));
 }
@@ -91,15 +86,14 @@ void finish_value(std::string& out, const Id& id, Cipher* cipher, const Write& w
   const std::size_t start = out.size();
   write_private(wire);
   if (cipher != nullptr) cipher->seal(id, out, start);
-  const std::uint32_t checksum = checksum_of(out);
-  for (int shift = 24; shift >= 0; shift -= 8) out += static_cast<char>(checksum >> shift);
+  append_big_endian(out, checksum_of(out), checksum_size);
 }
 
 /// The value without its checksum and stamp, or nothing if it is damaged or of another version.
 std::optional<std::string_view> checked(std::string_view stored) {
   if (stored.size() < 2 + checksum_size + store::stamp_size || stored[0] != format_version) return std::nullopt;
   const std::string_view value = stored.substr(0, stored.size() - checksum_size - store::stamp_size);
-  if (checksum_of(value) != high_byte_first(stored.substr(value.size(), checksum_size))) return std::nullopt;
+  if (checksum_of(value) != read_big_endian(stored.substr(value.size(), checksum_size))) return std::nullopt;
   return value;
 }
 
@@ -145,12 +139,18 @@ std::optional<Record> Codec::decode(const Id& reference, std::string_view stored
   if (!value || ((*value)[1] != open_mark && (*value)[1] != completed_mark)) return std::nullopt;
   std::optional<Record> record(std::in_place);
   record->fingerprint.meaning.emplace();
-  record->written_at = WallTime(Duration(high_byte_first(stored.substr(stored.size() - store::stamp_size + 2))));
+  record->written_at = WallTime(Duration(read_big_endian(stored.substr(stored.size() - store::stamp_size + 2))));
   WireReader wire(value->substr(2));
   public_part(wire, *record);
   if (!read_private(wire, *value, reference, cipher_.get(), [&] { private_part(wire, *record, &record->response); })) {
     record.reset();
   }
+  return record;
+}
+
+std::optional<Record> Codec::decode_at(WallTime store_now, const Id& reference, std::string_view stored) const {
+  std::optional<Record> record = decode(reference, stored);
+  if (record) apply_lapse(*record, store_now);
   return record;
 }
 

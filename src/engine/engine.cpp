@@ -3,8 +3,8 @@
 #include "idemproxy/core/text.hpp"
 #include "idemproxy/engine/random.hpp"
 #include "idemproxy/engine/reconciler.hpp"
-#include "idemproxy/engine/records.hpp"
 #include "idemproxy/telemetry/log.hpp"
+#include "record_steps.hpp"
 
 namespace idemproxy::engine {
 
@@ -51,8 +51,8 @@ struct Engine::Admitting {
 namespace {
 
 /// Null, and logged, if it cannot be read.
-std::unique_ptr<Record> decoded(const Codec& codec, const Id& reference, std::string_view value) {
-  if (std::optional<Record> record = codec.decode(reference, value))
+std::unique_ptr<Record> decoded(const Codec& codec, const Id& reference, const store::Result& held) {
+  if (std::optional<Record> record = codec.decode_at(held.now, reference, held.value))
     return std::make_unique<Record>(std::move(*record));
   telemetry::log(telemetry::Level::error, concat("the record ", reference.hex(),
                                                  " cannot be read: it is damaged, of a newer format, or encrypted "
@@ -77,9 +77,7 @@ Engine::Engine(const Context& context)
 
 void Engine::abandon(std::unique_ptr<Attempt> attempt) {
   leases_.remove(*attempt);
-  const Ending ending =
-      attempt->maybe_sent ? Ending{Disposition::unknown, Cause::shutdown} : Ending{Disposition::release};
-  settler_.save_in_background(std::move(attempt), ending);
+  settler_.save_in_background(std::move(attempt));
 }
 
 Task<store::Result> Engine::reserve_or_read(Admitting& admitting) {
@@ -97,9 +95,7 @@ Task<store::Result> Engine::reserve_or_read(Admitting& admitting) {
   }
 
   store::Result result = co_await context_.store.apply(std::move(step));
-  const Elapsed took = context_.scheduler.event_time() - start;
-  admitting.admission.store_time += took;
-  if (!result.failed()) context_.recorder.store_duration.observe(took);
+  admitting.admission.store_time += context_.note_store_wait(start, result);
   if (!reservation.attempt_) co_return result;
 
   Attempt& attempt = *reservation.attempt_;
@@ -137,10 +133,9 @@ Task<Admission> Engine::admit(const Claim& claim, const Policy& policy) {
       co_return admitting.end(Outcome::overloaded);
     }
 
-    admission.record = decoded(context_.codec, claim.reference, result.value);
+    admission.record = decoded(context_.codec, claim.reference, result);
     if (!admission.record) co_return admitting.end(Outcome::store_unavailable);
-    Record& record = *admission.record;
-    apply_lapse(record, result.now);
+    const Record& record = *admission.record;
     admission.match = compare(record, claim.proof, claim.fingerprint);
     if (admission.match == Match::other_caller) co_return admitting.end(Outcome::credentials_changed);
     if (admission.match != Match::same) co_return admitting.end(Outcome::conflict);
@@ -182,7 +177,7 @@ Task<> Engine::load_response(Admission& admission) {
   const Instant start = context_.scheduler.event_time();
   store::Step read{.kind = store::Kind::response, .id = record.response_id};
   const store::Result result = co_await context_.store.apply(std::move(read));
-  admission.store_time += context_.scheduler.event_time() - start;
+  admission.store_time += context_.note_store_wait(start, result);
   if (std::optional<StoredResponse> response = context_.codec.decode_response(record.response_id, result.value)) {
     record.response = std::move(*response);
   } else {
@@ -207,32 +202,19 @@ Task<Run> Engine::run(Reservation reservation, Forwarder& forwarder) {
     }
   }
 
-  Ending ending{.disposition = Disposition::release};
   if (run.status == Run::Status::sent) {
-    attempt.maybe_sent = true;
-    ending = co_await forwarder.exchange(attempt.reference, attempt.record.attempt);
+    attempt.ending.disposition = Disposition::unknown;
+    attempt.ending.cause = Cause::shutdown;
+    attempt.ending = co_await forwarder.exchange(attempt.reference, attempt.record.attempt);
   }
 
   // No renewal may follow the ending to the store.
   leases_.remove(attempt);
-  const bool saved = co_await settler_.save(attempt, ending);
+  const bool saved = co_await settler_.save(attempt);
   run.store_time = attempt.store_time;
   std::unique_ptr<Attempt> ended = std::move(reservation.attempt_);
-  if (!saved) settler_.save_in_background(std::move(ended), std::move(ending));
+  if (!saved) settler_.save_in_background(std::move(ended));
   co_return run;
-}
-
-Task<bool> reconcile(const Context& context, const ReconcileEndpoint& endpoint, const Id& reference,
-                     const Record& record) {
-  std::optional<Verdict> verdict = co_await context.reconciler.ask(endpoint, reference, record);
-  telemetry::Recorder& recorder = context.recorder;
-  (verdict ? recorder.verdicts.at(static_cast<std::size_t>(verdict->kind)) : recorder.missing_verdicts).add();
-  if (!verdict || verdict->kind == Verdict::Kind::pending) co_return false;
-
-  verdict->reason = "the answer of reconcile_url";
-  Records records(context.store, context.codec);
-  co_await records.resolve(reference, record.attempt, std::move(*verdict));
-  co_return true;
 }
 
 }  // namespace idemproxy::engine

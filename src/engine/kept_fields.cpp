@@ -1,6 +1,6 @@
 #include "idemproxy/engine/kept_fields.hpp"
 
-#include "idemproxy/http/write.hpp"
+#include "idemproxy/http/format.hpp"
 
 namespace idemproxy::engine {
 

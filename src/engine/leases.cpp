@@ -1,5 +1,7 @@
 #include "idemproxy/engine/leases.hpp"
 
+#include "record_steps.hpp"
+
 namespace idemproxy::engine {
 
 namespace {
@@ -8,16 +10,6 @@ namespace {
 constexpr int renewals_a_lease = 3;
 
 }  // namespace
-
-store::Step open_record_step(const Codec& codec, const Attempt& attempt, store::Action action, const Record& record) {
-  return {.action = action,
-          .kind = attempt.kind,
-          .id = attempt.reference,
-          .expected = Codec::fence(attempt.record.attempt),
-          .value = codec.encode(attempt.reference, record),
-          .ttl = std::max(record.retention.of_open(), 2 * record.lease),
-          .open = attempt.kind == store::Kind::record};
-}
 
 Leases::Leases(const Context& context) : context_(context), added_(context.scheduler) { tasks_.add(renew_when_due()); }
 
@@ -38,10 +30,10 @@ bool Leases::is_fresh(const Attempt& attempt) const {
 }
 
 Task<bool> Leases::renew(Attempt& attempt) {
-  const Instant start = context_.scheduler.now();
+  const Instant start = context_.scheduler.event_time();
   store::Step step = open_record_step(context_.codec, attempt, store::Action::replace, attempt.record);
   const store::Result result = co_await context_.store.apply(std::move(step));
-  attempt.store_time += context_.scheduler.now() - start;
+  attempt.store_time += context_.note_store_wait(start, result);
   if (result.changed()) attempt.leased_at = start;
   co_return result.changed();
 }

@@ -1,9 +1,9 @@
 #include "idemproxy/engine/records.hpp"
 
-#include "completion.hpp"
 #include "idemproxy/core/text.hpp"
 #include "idemproxy/engine/random.hpp"
 #include "idemproxy/telemetry/log.hpp"
+#include "record_steps.hpp"
 
 namespace idemproxy::engine {
 
@@ -26,10 +26,9 @@ Task<Lookup> Records::find(Id reference) {
   Lookup lookup;
   if (result.failed()) lookup.status = Change::store_unavailable;
   if (result.status != store::Status::held) co_return lookup;
-  std::optional<Record> record = codec_.decode(reference, result.value);
+  std::optional<Record> record = codec_.decode_at(result.now, reference, result.value);
   lookup.status = record ? Change::done : Change::unreadable;
   if (record) lookup.record = std::move(*record);
-  if (record) apply_lapse(lookup.record, result.now);
   lookup.bytes = std::move(result.value);
   co_return lookup;
 }
@@ -39,9 +38,8 @@ Task<std::optional<Listing>> Records::list_open(std::optional<Id> after, std::si
   if (!page) co_return std::nullopt;
   Listing listing{.now = page->now, .next = page->next};
   for (const store::Entry& entry : page->entries) {
-    std::optional<Record> record = codec_.decode(entry.id, entry.value);
+    std::optional<Record> record = codec_.decode_at(page->now, entry.id, entry.value);
     if (record && record->state == State::completed) continue;
-    if (record) apply_lapse(*record, page->now);
     listing.records.push_back({entry.id, std::move(record)});
   }
   co_return listing;

@@ -1,9 +1,8 @@
 #include "idemproxy/engine/settler.hpp"
 
-#include "completion.hpp"
 #include "idemproxy/core/text.hpp"
-#include "idemproxy/engine/leases.hpp"
 #include "idemproxy/telemetry/log.hpp"
+#include "record_steps.hpp"
 
 namespace idemproxy::engine {
 
@@ -23,8 +22,9 @@ Record with_ending(Record record, const Ending& ending) {
 
 }  // namespace
 
-Task<store::Result> Settler::write(const Attempt& attempt, const Ending& ending) {
+Task<store::Result> Settler::write(const Attempt& attempt) {
   const Codec& codec = context_.codec;
+  const Ending& ending = attempt.ending;
   if (ending.disposition == Disposition::unknown) {
     Record unknown = with_ending(attempt.record, ending);
     unknown.state = State::unknown;
@@ -40,21 +40,20 @@ Task<store::Result> Settler::write(const Attempt& attempt, const Ending& ending)
                          ending.held ? &ending.held->response : nullptr);
 }
 
-Task<bool> Settler::save(Attempt& attempt, const Ending& ending) {
+Task<bool> Settler::save(Attempt& attempt) {
   const Instant start = context_.scheduler.event_time();
-  const store::Result result = co_await write(attempt, ending);
-  const Elapsed took = context_.scheduler.event_time() - start;
-  attempt.store_time += took;
+  const store::Result result = co_await write(attempt);
+  attempt.store_time += context_.note_store_wait(start, result);
   if (result.failed()) co_return false;
-  context_.recorder.store_duration.observe(took);
   waiters_.poll_now(attempt.reference);
   if (result.status == store::Status::applied) co_return true;
-  if (attempt.kind == store::Kind::record) check_for_divergence(attempt, ending, result);
+  if (attempt.kind == store::Kind::record) check_for_divergence(attempt, result);
   // A reservation that was not there may yet arrive, so look once more.
   co_return !std::exchange(attempt.unconfirmed, false);
 }
 
-void Settler::check_for_divergence(const Attempt& attempt, const Ending& ending, const store::Result& result) {
+void Settler::check_for_divergence(const Attempt& attempt, const store::Result& result) {
+  const Ending& ending = attempt.ending;
   if (ending.disposition == Disposition::unknown) return;
   const bool executed = ending.disposition == Disposition::complete;
   const std::optional<Record> found = context_.codec.decode(attempt.reference, result.value);
@@ -73,17 +72,15 @@ void Settler::check_for_divergence(const Attempt& attempt, const Ending& ending,
                         ", status ", std::to_string(ending.status), ": ", how));
 }
 
-void Settler::save_in_background(std::unique_ptr<Attempt> attempt, Ending ending) {
-  background_.add(keep_saving(std::move(attempt), std::move(ending)));
-}
+void Settler::save_in_background(std::unique_ptr<Attempt> attempt) { background_.add(keep_saving(std::move(attempt))); }
 
-Task<> Settler::keep_saving(std::unique_ptr<Attempt> attempt, Ending ending) {
+Task<> Settler::keep_saving(std::unique_ptr<Attempt> attempt) {
   // By then the record would have expired in any case.
   const WallTime give_up_at = context_.scheduler.wall_time() + attempt->record.retention.of_open();
   for (Duration pause = first_retry_pause; context_.scheduler.wall_time() < give_up_at;
        pause = std::min(2 * pause, longest_retry_pause)) {
     const bool was_unconfirmed = attempt->unconfirmed;
-    const bool saved = co_await save(*attempt, ending);
+    const bool saved = co_await save(*attempt);
     if (saved) break;
     if (was_unconfirmed && !attempt->unconfirmed) pause = longest_retry_pause;
     co_await context_.scheduler.sleep(pause);

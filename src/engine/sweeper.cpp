@@ -1,6 +1,5 @@
 #include "idemproxy/engine/sweeper.hpp"
 
-#include "idemproxy/engine/engine.hpp"
 #include "idemproxy/engine/random.hpp"
 #include "idemproxy/engine/reconciler.hpp"
 

@@ -5,18 +5,13 @@
 
 #include "idemproxy/core/text.hpp"
 #include "idemproxy/engine/kept_fields.hpp"
-#include "idemproxy/engine/reconciler.hpp"
-#include "idemproxy/http/write.hpp"
-#include "idemproxy/telemetry/log.hpp"
-#include "idemproxy/telemetry/text.hpp"
+#include "idemproxy/http/format.hpp"
 
 namespace idemproxy::engine {
 
 namespace {
 
 using Json = nlohmann::json;
-
-constexpr std::size_t largest_verdict = 16 * 1024 * 1024;
 
 /// Null counts as absent.
 const Json* member(const Json& object, const char* name) {
@@ -76,16 +71,6 @@ void read_response(const Json& given, Verdict& verdict) {
   }
 }
 
-std::string question_about(const Id& reference, const Record& record) {
-  const Json question = {{"reference", reference.hex()},
-                         {"attempt", record.attempt.hex()},
-                         {"key", record.key},
-                         {"method", record.method},
-                         {"path", record.path},
-                         {"started_at", telemetry::time_text(record.started_at)}};
-  return question.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 }  // namespace
 
 Verdict parse_verdict(std::string_view json) {
@@ -104,28 +89,6 @@ Verdict parse_verdict(std::string_view json) {
     read_response(*response, verdict);
   }
   return verdict;
-}
-
-Task<std::optional<Verdict>> HttpReconciler::ask(const ReconcileEndpoint& endpoint, const Id& reference,
-                                                 const Record& record) {
-  http::Call call{.method = "POST",
-                  .headers = concat("Authorization: Bearer ", endpoint.token, "\r\nContent-Type: application/json\r\n"),
-                  .body = question_about(reference, record),
-                  .timeout = timeout,
-                  .max_response = largest_verdict};
-  const http::Reply reply = co_await client_.fetch(endpoint.url, std::move(call));
-  std::string fault = reply.status == 0 ? reply.error : concat("it answered ", std::to_string(reply.status));
-  if (reply.status == 200) {
-    try {
-      Verdict verdict = parse_verdict(reply.body);
-      if (verdict.attempt.value_or(record.attempt) == record.attempt) co_return verdict;
-      fault = "its answer names another attempt";
-    } catch (const std::invalid_argument& error) {
-      fault = error.what();
-    }
-  }
-  telemetry::log(telemetry::Level::warn, concat("reconcile_url gave no verdict on ", reference.hex(), ": ", fault));
-  co_return std::nullopt;
 }
 
 }  // namespace idemproxy::engine

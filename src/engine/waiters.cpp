@@ -1,6 +1,6 @@
 #include "idemproxy/engine/waiters.hpp"
 
-#include <vector>
+#include "idemproxy/async/broadcast.hpp"
 
 namespace idemproxy::engine {
 
@@ -16,7 +16,7 @@ struct Waiters::Watch {
   explicit Watch(Scheduler& scheduler) : changed(scheduler) {}
 
   Signal changed;
-  std::vector<std::weak_ptr<Signal>> waiting;
+  Broadcast waiting;
   std::optional<store::Result> ended;
 };
 
@@ -24,10 +24,8 @@ Task<std::optional<store::Result>> Waiters::await_end(Id reference, Instant dead
   const auto [entry, is_first] = watches_.try_emplace(reference);
   if (is_first) entry->second = std::make_shared<Watch>(context_.scheduler);
   const std::shared_ptr<Watch> watch = entry->second;
-  const auto woken = std::make_shared<Signal>(context_.scheduler);
-  watch->waiting.push_back(woken);
   if (is_first) polls_.add(poll(reference, watch));
-  co_await woken->wait(deadline);
+  co_await watch->waiting.wait(context_.scheduler, deadline);
   co_return watch->ended;
 }
 
@@ -40,20 +38,16 @@ Task<> Waiters::poll(Id reference, std::shared_ptr<Watch> watch) {
   while (!watch->ended) {
     const Elapsed pause = std::max<Elapsed>(poll_interval, least_time_a_poll * static_cast<int>(watches_.size()));
     co_await watch->changed.wait(context_.scheduler.now() + pause);
-    std::erase_if(watch->waiting, [](const auto& waiter) { return waiter.expired(); });
-    if (watch->waiting.empty()) break;
+    if (!watch->waiting.has_subscribers()) break;
 
     store::Step read{.id = reference};
     store::Result result = co_await context_.store.apply(std::move(read));
     if (result.failed()) continue;
-    std::optional<Record> record = context_.codec.decode(reference, result.value);
-    if (record) apply_lapse(*record, result.now);
+    const std::optional<Record> record = context_.codec.decode_at(result.now, reference, result.value);
     if (!record || record->state != State::in_progress) watch->ended = std::move(result);
   }
   watches_.erase(reference);
-  for (const auto& waiter : watch->waiting) {
-    if (const auto signal = waiter.lock()) signal->notify();
-  }
+  watch->waiting.notify();
 }
 
 }  // namespace idemproxy::engine

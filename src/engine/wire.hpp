@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
 
+#include "idemproxy/core/bytes.hpp"
 #include "idemproxy/core/id.hpp"
 #include "idemproxy/core/time.hpp"
 
@@ -18,12 +20,9 @@ class WireWriter {
  public:
   explicit WireWriter(std::string& out) : out_(out) {}
 
-  /// Seven bits a byte, low bits first.
   template <class Number>
   void number(Number value) {
-    auto rest = static_cast<std::uint64_t>(value);
-    for (; rest >= 0x80U; rest >>= 7U) out_ += static_cast<char>(rest | 0x80U);
-    out_ += static_cast<char>(rest);
+    write_varint(std::back_inserter(out_), static_cast<std::uint64_t>(value));
   }
   template <class Number>
   void number(Number value, Number /*most*/) {

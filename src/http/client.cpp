@@ -1,7 +1,7 @@
 #include "idemproxy/http/client.hpp"
 
+#include "idemproxy/http/format.hpp"
 #include "idemproxy/http/receive.hpp"
-#include "idemproxy/http/write.hpp"
 
 namespace idemproxy::http {
 
@@ -19,7 +19,7 @@ void copy_head(const Head& head, Reply& reply) {
   reply.status = head.status;
   reply.reason = head.reason;
   for (const Field& field : head.fields) {
-    if (is_hop_by_hop(field.name) || head.has_connection_option(field.name) || field.is("Content-Length")) continue;
+    if (!is_end_to_end(field, head) || field.is("Content-Length")) continue;
     reply.headers.emplace_back(field.name, field.value);
   }
 }
@@ -36,13 +36,20 @@ Pool& Client::pool_for(const Url& url) {
 
 Task<Reply> Client::fetch(const Url& url, Call call) {
   const Instant deadline = loop_.now() + call.timeout;
-  Pool& pool = pool_for(url);
+  Pool* pool = nullptr;
+  try {
+    pool = &pool_for(url);
+  } catch (const std::runtime_error& unreadable_ca) {
+    Reply failed;
+    failed.error = unreadable_ca.what();
+    co_return failed;
+  }
   Signal signal(loop_);
-  std::unique_ptr<Connection> connection = pool.take_idle();
+  std::unique_ptr<Connection> connection = pool->take_idle();
   while (true) {
     Reply reply;
     if (!connection) {
-      Connected connected = co_await pool.connect(deadline);
+      Connected connected = co_await pool->connect(deadline);
       reply.error = std::move(connected.error);
       connection = std::move(connected.connection);
       if (!connection) co_return reply;
@@ -54,7 +61,7 @@ Task<Reply> Client::fetch(const Url& url, Call call) {
         co_await receive(connection->stream, signal, connection->reader, reply.body, call.max_response, deadline);
     if (progress == Progress::done) {
       copy_head(connection->reader.head(), reply);
-      pool.give_back(std::move(connection));
+      pool->give_back(std::move(connection));
       co_return reply;
     }
     const bool stale = progress == Progress::need_input && connection->answers != 0 && connection->stream.input_ended();

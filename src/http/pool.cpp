@@ -66,7 +66,7 @@ void Pool::give_back(std::unique_ptr<Connection> connection) {
     return;
   }
   ++connection->answers;
-  // The read that notices a close is also the one that gets the next response.
+  // It listens, so that a close is noticed.
   stream.watch(&changed_);
   stream.read_more();
   idle_.push_back(std::move(connection));

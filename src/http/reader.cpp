@@ -4,8 +4,6 @@
 #include <boost/beast/http/error.hpp>
 #include <string>
 
-#include "idemproxy/http/write.hpp"
-
 namespace idemproxy::http {
 
 namespace {
@@ -16,6 +14,7 @@ using beast::error_code;
 
 constexpr std::size_t kept_head_capacity = 2048;
 constexpr std::size_t kept_field_capacity = 32;
+constexpr std::size_t most_connection_options = 32;
 
 /// What the parser's callbacks fill in.
 struct Message {
@@ -222,7 +221,7 @@ struct Reader::Impl {
     const Head& head = message.head;
     if (message.transfer_encodings > 1 || message.other_coding) return fail("The only transfer coding is chunked.");
     if (message.transfer_encodings == 1 && !head.http11) return fail("HTTP/1.0 has no Transfer-Encoding.");
-    if (head.connection_options.size() > kept_field_capacity) return fail("Connection names too many headers.");
+    if (head.connection_options.size() > most_connection_options) return fail("Connection names too many headers.");
     if (side == Side::responses) return head.status >= 100 ? Progress::done : fail("The status is below 100.");
     if (message.hosts > 1 || message.bad_host || (head.http11 && message.hosts == 0)) {
       return fail("There must be one Host header, with a host and an optional port.");
@@ -314,10 +313,5 @@ bool Reader::done() const {
 Fields Reader::trailers() const { return impl_->message.trailers; }
 
 std::string_view Reader::fault() const { return impl_->fault; }
-
-bool Head::has_connection_option(std::string_view name) const {
-  return std::ranges::any_of(connection_options,
-                             [&](std::string_view option) { return equals_ignoring_case(option, name); });
-}
 
 }  // namespace idemproxy::http

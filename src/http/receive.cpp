@@ -57,10 +57,4 @@ Task<Progress> receive(net::Stream& stream, Signal& signal, Reader& reader, std:
   }
 }
 
-Task<bool> flush(net::Stream& stream, Signal& signal, Instant deadline) {
-  bool in_time = true;
-  while (in_time && stream.backlog() != 0 && !stream.output_failed()) in_time = co_await signal.wait(deadline);
-  co_return in_time && !stream.output_failed();
-}
-
 }  // namespace idemproxy::http

@@ -1,6 +1,6 @@
 #include "idemproxy/http/writer.hpp"
 
-#include "idemproxy/http/write.hpp"
+#include "idemproxy/http/format.hpp"
 
 namespace idemproxy::http {
 

@@ -18,8 +18,9 @@ bool has_only_form_characters(std::string_view text) {
     return ~(ranges | (block == '!') | (block == '=') | (block == ']') | (block == '_') | (block == '~'));
   };
   Block others{};
-  for (; text.size() >= block_size; text.remove_prefix(block_size)) others |= others_in(load_block(text.data()));
-  return first_set(others) == block_size && first_set(others_in(load_last_block(text.data(), end))) == text.size();
+  const char* at = end - text.size();
+  for (; static_cast<std::size_t>(end - at) >= block_size; at += block_size) others |= others_in(load_block(at));
+  return first_set(others) == block_size && first_set(others_in(load_last_block(at, end))) == text.size() % block_size;
 }
 
 inline Block with_spaces(Block block) { return block ^ ((block == '+') & ('+' ^ ' ')); }

@@ -66,7 +66,7 @@ class JsonEncoder {
   [[gnu::always_inline]] char* copy_digits(char* out, std::string_view digits) const {
     if (digits.size() > block_size || static_cast<std::size_t>(end_ - digits.data()) < block_size) [[unlikely]]
       return std::ranges::copy(digits, out).out;
-    store_block(out, load_block(digits.data()));
+    store_block(out, load_block(std::to_address(digits.begin())));
     return out + digits.size();
   }
 

@@ -121,8 +121,8 @@ Fingerprinter::Fingerprinter(const FingerprintRule& rule)
     : compiled_(std::make_shared<const Compiled>(
           Compiled{{rule.raw, json_exemptions_of(rule), form_exemptions_of(rule)}, rule.headers, rule.host})) {}
 
-// It covers all that any rule could count, so it outlives a change of rule, and yet a match on it alone is never one
-// that `meaning` would refuse.
+// It covers all that any rule could count, so it outlives a change of rule, but for one that lists a per-try header.
+// Yet a match on it alone is never one that `meaning` would refuse.
 Exact Fingerprinter::exact(const Request& request, const Id& salt) const {
   const Target target = split_target(request.target);
   Hasher hasher(Domain::exact);

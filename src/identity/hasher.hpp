@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "idemproxy/core/bytes.hpp"
 #include "idemproxy/core/id.hpp"
 
 namespace idemproxy::identity {
@@ -26,15 +27,6 @@ enum class Domain : char {
   long_text = 'S',
   long_value = 'L',
 };
-
-inline constexpr std::size_t max_varint_size = 10;
-
-/// Writes unsigned LEB128, and returns its end.
-inline char* write_varint(char* out, std::uint64_t number) {
-  for (; number >= 0x80; number >>= 7U) *out++ = static_cast<char>(number | 0x80U);
-  *out++ = static_cast<char>(number);
-  return out;
-}
 
 /// SHA-256 of the format's version, a domain and what is added. Small pieces are gathered, as each call into OpenSSL
 /// costs more than hashing them.

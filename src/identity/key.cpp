@@ -84,13 +84,23 @@ FoundKey key_in_json(std::string_view body, std::string_view pointer, bool space
   return key ? checked_key(*key, spaces_allowed) : invalid_key("The key is neither a valid string nor an integer.");
 }
 
+/// Decodes each `%XX`, leaves a malformed one as it is, and reads a plus sign as a space.
+void append_unescaped(std::string& out, std::string_view text) {
+  while (!text.empty()) {
+    const int escaped = leading_escape(text);
+    const char literal = text[0] == '+' ? ' ' : text[0];
+    out += escaped < 0 ? literal : static_cast<char>(escaped);
+    text.remove_prefix(escaped < 0 ? 1 : 3);
+  }
+}
+
 /// Lenient, as servers are: a fault in another field must not leave the request unprotected.
 FoundKey key_in_form(std::string_view body, std::string_view name, bool spaces_allowed) {
   std::string decoded;
   // Of a longer text, only enough is decoded to show that it is too long.
   const auto decode = [&decoded](std::string_view text, std::size_t longest) -> std::string_view {
     decoded.clear();
-    append_unescaped(decoded, text.substr(0, 3 * (longest + 1)), ' ');
+    append_unescaped(decoded, text.substr(0, 3 * (longest + 1)));
     return decoded;
   };
   // As a file that curl sends may begin and end.
@@ -141,6 +151,8 @@ FoundKey key_in_body(const Request& request, const KeySource& source, bool space
 }
 
 }  // namespace
+
+bool is_key_pointer(std::string_view text) { return !text.empty() && parse_pointer(text); }
 
 FoundKey find_key(const Request& request, const KeySource& source, Dialect dialect) {
   if (source.place == KeySource::Place::header) return key_in_headers(request.fields, source.name, dialect);

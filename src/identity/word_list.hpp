@@ -26,9 +26,8 @@ class WordList {
       words_.at(index) = word;
       for (std::size_t place = 0; place < by_letter_.size(); ++place) {
         const char letter = place < word.size() ? word[place] : '\0';
-        const char capital = letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - ('a' - 'A')) : letter;
         by_letter_[place][byte_of(letter)] |= std::uint64_t{1} << index;
-        by_letter_[place][byte_of(capital)] |= std::uint64_t{1} << index;
+        by_letter_[place][byte_of(ascii_upper(letter))] |= std::uint64_t{1} << index;
       }
       ++index;
     }

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "address.hpp"
+#include "idemproxy/async/broadcast.hpp"
 #include "stream_impl.hpp"
 
 namespace idemproxy::net {
@@ -13,7 +14,7 @@ namespace idemproxy::net {
 /// Shared with a look-up under way.
 struct Dialer::Addresses : std::enable_shared_from_this<Addresses> {
   void start_look_up(Loop& loop, const Endpoint& endpoint);
-  void take(Resolved resolved, Instant now);
+  void take(Resolved found, Instant now);
   void prefer(const Address& address) {
     std::ranges::stable_partition(list, [&](const Address& other) { return other == address; });
   }
@@ -21,9 +22,9 @@ struct Dialer::Addresses : std::enable_shared_from_this<Addresses> {
   /// The one that last worked comes first.
   std::vector<Address> list;
   Instant fresh_until = never;
-  bool looking = false;
+  Instant looking_since = never;
   std::string error;
-  std::vector<std::weak_ptr<Signal>> waiters;
+  Broadcast resolved;
 };
 
 namespace {
@@ -66,25 +67,23 @@ Task<std::string> shake_hands(Loop& loop, Stream& stream, const TlsSession& tls,
 }  // namespace
 
 void Dialer::Addresses::start_look_up(Loop& loop, const Endpoint& endpoint) {
-  looking = true;
+  looking_since = loop.now();
   std::optional<Offload>& thread = loop.impl().name_thread;
   if (!thread) thread.emplace();
   thread->start([&loop, endpoint, self = shared_from_this()] {
-    loop.post([&loop, self, resolved = look_up(endpoint)] { self->take(resolved, loop.now()); });
+    loop.post([&loop, self, found = look_up(endpoint)] { self->take(found, loop.now()); });
   });
 }
 
-void Dialer::Addresses::take(Resolved resolved, Instant now) {
-  looking = false;
-  error = std::move(resolved.error);
+void Dialer::Addresses::take(Resolved found, Instant now) {
+  looking_since = never;
+  error = std::move(found.error);
   fresh_until = now + address_lifetime;
-  if (!resolved.addresses.empty()) {
-    const std::vector<Address> old = std::exchange(list, std::move(resolved.addresses));
+  if (!found.addresses.empty()) {
+    const std::vector<Address> old = std::exchange(list, std::move(found.addresses));
     if (!old.empty()) prefer(old.front());
   }
-  for (const auto& waiter : std::exchange(waiters, {})) {
-    if (const auto signal = waiter.lock()) signal->notify();
-  }
+  resolved.notify();
 }
 
 Dialer::Dialer(Loop& loop, Endpoint endpoint, TlsContext tls)
@@ -97,14 +96,11 @@ bool Dialer::named() const { return addresses_->fresh_until != never; }
 
 Task<> Dialer::resolve(Instant deadline) {
   const Instant now = loop_.now();
-  if (!addresses_->list.empty()) {
-    if (now < addresses_->fresh_until) co_return;
-    deadline = std::min(now + (deadline - now) / 2, now + refresh_patience);
-  }
-  if (!addresses_->looking) addresses_->start_look_up(loop_, endpoint_);
-  const auto resolved = std::make_shared<Signal>(loop_);
-  addresses_->waiters.push_back(resolved);
-  co_await resolved->wait(deadline);
+  Addresses& known = *addresses_;
+  if (!known.list.empty() && now < known.fresh_until) co_return;
+  if (known.looking_since == never) known.start_look_up(loop_, endpoint_);
+  if (!known.list.empty()) deadline = std::min(now + (deadline - now) / 2, known.looking_since + refresh_patience);
+  if (now < deadline) co_await known.resolved.wait(loop_, deadline);
 }
 
 Task<Dialed> Dialer::connect(Instant deadline) {
@@ -112,7 +108,7 @@ Task<Dialed> Dialer::connect(Instant deadline) {
   const std::vector<Address> addresses = addresses_->list;
   Dialed dialed;
   if (addresses.empty()) {
-    dialed.error = "cannot resolve the name: " + (addresses_->looking ? "timed out" : addresses_->error);
+    dialed.error = "cannot resolve the name: " + (addresses_->looking_since != never ? "timed out" : addresses_->error);
   }
   auto untried = static_cast<int>(addresses.size());
   for (const Address& address : addresses) {
@@ -120,7 +116,8 @@ Task<Dialed> Dialer::connect(Instant deadline) {
     const Instant now = loop_.now();
     Descriptor socket(::socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     const std::error_code error = co_await connect_socket(loop_, socket, address, now + (deadline - now) / untried--);
-    dialed.out_of_descriptors = error == std::errc::too_many_files_open;
+    dialed.out_of_descriptors =
+        error == std::errc::too_many_files_open || error == std::errc::too_many_files_open_in_system;
     if (error) {
       if (dialed.error.empty()) dialed.error = error.message();
       continue;

@@ -11,10 +11,6 @@ namespace idemproxy::net {
 
 namespace {
 
-/// For this long, what the kernel told at the start of a turn is as good as asking again: a close takes about as long
-/// to cross a data centre.
-constexpr Elapsed news_lasts = 500us;
-
 constexpr std::size_t bulk_size = 4 * 1024;
 /// A peer that reads as fast as we write must not keep the thread to itself.
 constexpr std::size_t most_sent_in_turn = 2 * 1024 * 1024;
@@ -189,7 +185,7 @@ bool Stream::is_quiet() const {
   const Impl& self = *impl_;
   const Loop::Impl& loop = self.loop.impl();
   const bool quiet_this_turn = self.reading && self.reading_since != loop.turn && !self.readable.is_due();
-  if (quiet_this_turn && self.loop.now() < loop.turn_began + news_lasts) return true;
+  if (quiet_this_turn && self.loop.now() < loop.news_stands_until) return true;
   // Under TLS, bytes may be no more than a session ticket.
   return !kernel_reports(self.socket, self.tls ? POLLRDHUP : POLLRDHUP | POLLIN);
 }

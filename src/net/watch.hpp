@@ -22,7 +22,6 @@ class Watch : public boost::intrusive::list_base_hook<boost::intrusive::link_mod
   /// False if the kernel has no room for it.
   bool turn_on();
   void turn_off();
-  bool is_on() const { return on_; }
   /// Whether this turn has found it ready, and has yet to run its handler.
   bool is_due() const { return is_linked(); }
   void handle();

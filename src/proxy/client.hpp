@@ -1,6 +1,5 @@
 #pragma once
 
-#include <list>
 #include <string>
 
 #include "idemproxy/http/reader.hpp"
@@ -16,17 +15,14 @@ struct Client {
         stream(std::move(accepted)),
         peer(std::move(address)),
         tls(secure),
-        watching_phase_(owner.phase_watchers().insert(owner.phase_watchers().end(), &signal)) {
+        watching_phase_(owner.phase_changed(), signal) {
     stream.watch(&signal);
   }
-  Client(const Client&) = delete;
-  Client& operator=(const Client&) = delete;
-  ~Client() { service.phase_watchers().erase(watching_phase_); }
 
   /// Whether nothing more can reach the client.
   bool gone() const { return !stream || stream.failed(); }
 
-  /// Between requests' bytes: listens, so that a close is noticed. The same read gets the next request.
+  /// Between requests' bytes: listens, so that a close is noticed.
   void listen_for_close() {
     if (stream && stream.input().size() < http::max_head_size) stream.read_more();
   }
@@ -40,7 +36,7 @@ struct Client {
   bool tls;
 
  private:
-  std::list<Signal*>::iterator watching_phase_;
+  Broadcast::Subscription watching_phase_;
 };
 
 }  // namespace idemproxy::proxy

@@ -13,6 +13,8 @@ using http::Progress;
 
 /// In a shutdown, a connection that was in use this recently may have a request on its way.
 constexpr Duration closing_idle_timeout = 500ms;
+/// While descriptors are short, how long a new connection has to send the request that is then refused.
+constexpr Duration crowded_patience = 500ms;
 /// How long a client that is still sending gets to read its answer before the close resets the connection.
 constexpr Duration lingering_pause = 1s;
 
@@ -125,7 +127,7 @@ Task<bool> run_exchange(Client& client, Arrival arrival, bool crowded) {
 
 Task<> serve_client(Service& service, net::Stream stream, net::Accepted accepted, bool tls) {
   Client client(service, std::move(stream), std::move(accepted.peer), tls);
-  const Instant shed_at = accepted.crowded ? service.context().loop.event_time() + closing_idle_timeout : never;
+  const Instant shed_at = accepted.crowded ? service.context().loop.event_time() + crowded_patience : never;
   try {
     for (bool first = true, goes_on = true; goes_on; first = false) {
       HeadWait wait(client, first);

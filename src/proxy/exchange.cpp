@@ -1,14 +1,26 @@
 #include "exchange.hpp"
 
 #include "forwarded_fields.hpp"
+#include "idemproxy/http/format.hpp"
 #include "idemproxy/http/receive.hpp"
-#include "idemproxy/http/write.hpp"
 
 namespace idemproxy::proxy {
 
 namespace {
 
 const http::Head no_head;
+
+/// Servlet containers put the session in a segment's parameter for clients without cookies.
+std::string without_session(std::string_view path) {
+  std::string rest;
+  for (std::size_t at = path.find(';'); at != std::string_view::npos; at = path.find(';')) {
+    const std::size_t end = std::min(path.find_first_of(";/", at + 1), path.size());
+    rest += path.substr(0, starts_with_ignoring_case(path.substr(at), ";jsessionid=") ? at : end);
+    path.remove_prefix(end);
+  }
+  rest += path;
+  return rest;
+}
 
 }  // namespace
 
@@ -31,13 +43,10 @@ Exchange::~Exchange() {
   report();
 }
 
-std::string_view Exchange::recorded_path() const {
-  // Servlet containers put the session there for clients without cookies.
-  std::size_t end = target.path.find(';');
-  while (end != std::string_view::npos && !starts_with_ignoring_case(target.path.substr(end), ";jsessionid=")) {
-    end = target.path.find(';', end + 1);
-  }
-  return target.path.substr(0, end);
+std::string_view Exchange::recorded_path() {
+  if (target.path.find(';') == std::string_view::npos) return target.path;
+  if (path_without_session_.empty()) path_without_session_ = without_session(target.path);
+  return path_without_session_;
 }
 
 http::Progress Exchange::poll_request_body(std::string_view& piece) {

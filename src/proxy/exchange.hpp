@@ -24,7 +24,7 @@ class Exchange {
   /// Whether hashing the body would hold up the thread's other connections for too long.
   bool has_heavy_body() const { return body.size() >= 256 * 1024; }
   /// The path for records and logs.
-  std::string_view recorded_path() const;
+  std::string_view recorded_path();
   Instant now() const { return context.loop.event_time(); }
 
   /// The next piece of the request's body, as `http::poll_body` gives it.
@@ -82,6 +82,7 @@ class Exchange {
   Task<> send_slowly(std::string_view rest);
 
   const Instant started_;
+  std::string path_without_session_;
   std::uint64_t body_bytes_ = 0;
   StallTimer upload_timer_;
   StallTimer download_timer_;

@@ -130,7 +130,7 @@ void FirstRun::on_head() {
       http::is_gzip(response.find("Content-Encoding").value_or("")) && http::accepts_gzip(exchange_.head.fields);
   stored.headers.reserve(response.fields.size() * 48);
   for (const Field& field : response.fields) {
-    if (is_end_to_end(field, response)) engine::keep_field(stored, field, route.store_cookies);
+    if (http::is_end_to_end(field, response)) engine::keep_field(stored, field, route.store_cookies);
   }
   const std::size_t length = response.framing == http::Framing::length ? response.length : 0;
   keeping_ = !route.observe && length <= route.max_stored_response && held_->memory.grow(copies_while_stored * length);

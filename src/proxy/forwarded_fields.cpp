@@ -1,8 +1,8 @@
 #include "forwarded_fields.hpp"
 
 #include "idemproxy/engine/kept_fields.hpp"
+#include "idemproxy/http/format.hpp"
 #include "idemproxy/http/gzip.hpp"
-#include "idemproxy/http/write.hpp"
 
 namespace idemproxy::proxy {
 
@@ -56,15 +56,10 @@ void append_with_hop(std::string& out, const Exchange& exchange, const AppendOne
 
 }  // namespace
 
-bool is_end_to_end(const Field& field, const http::Head& response) {
-  return !http::is_hop_by_hop(field.name) &&
-         (!response.has_connection_option(field.name) || field.is("Content-Length"));
-}
-
 void append_response_fields(std::string& out, const http::Head& response, bool keyed) {
   bool has_length = false;
   for (const Field& field : response.fields) {
-    if (!is_end_to_end(field, response) || (keyed && engine::is_withheld_from_client(field))) continue;
+    if (!http::is_end_to_end(field, response) || (keyed && engine::is_withheld_from_client(field))) continue;
     if (!field.is("Content-Length")) {
       http::append_field(out, field.name, field.value);
     } else if (!std::exchange(has_length, true)) {

@@ -9,9 +9,6 @@
 
 namespace idemproxy::proxy {
 
-/// Whether a response's header goes on past the proxy.
-bool is_end_to_end(const Field& field, const http::Head& response);
-
 /// The header lines of a response that go on to the client.
 void append_response_fields(std::string& out, const http::Head& response, bool keyed);
 

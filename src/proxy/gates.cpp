@@ -59,8 +59,8 @@ Task<std::optional<Refusal>> check_rate(Exchange& exchange, const std::optional<
   const Instant deadline = exchange.key.empty() ? start + unkeyed_patience : never;
   Task<store::Result> taking = apply_and_wake(exchange, std::move(take));
   for (bool in_time = true; in_time && !taking.done();) in_time = co_await exchange.client.signal.wait(deadline);
-  exchange.access.store += exchange.now() - start;
   const store::Result result = taking.done() ? taking.result() : store::Result();
+  exchange.access.store += exchange.context.engine.context().note_store_wait(start, result);
   if (result.status != store::Status::held) co_return std::nullopt;
   Refusal refusal(Outcome::rate_limited);
   refusal.retry_after = result.wait;

@@ -1,6 +1,6 @@
 #include "pass_through.hpp"
 
-#include "idemproxy/http/write.hpp"
+#include "idemproxy/http/format.hpp"
 #include "tunnel.hpp"
 #include "upstream_call.hpp"
 

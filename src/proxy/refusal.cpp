@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "idemproxy/http/write.hpp"
+#include "idemproxy/http/format.hpp"
 
 namespace idemproxy::proxy {
 
@@ -11,12 +11,6 @@ namespace {
 /// A refused request's body is read and dropped if it is this small, so that its connection can go on.
 constexpr std::uint64_t largest_dropped_body = 64 * 1024;
 
-std::string code_of(const OutcomeInfo& info) {
-  std::string code(info.label);
-  std::ranges::transform(code, code.begin(), [](char c) { return c == '_' ? c : static_cast<char>(c - ('a' - 'A')); });
-  return code;
-}
-
 std::string problem_document(const Exchange& exchange, const Refusal& refusal, int status) {
   const OutcomeInfo& info = describe(refusal.outcome);
   const std::string detail = concat(refusal.particulars, refusal.particulars.empty() ? "" : " ", info.advice);
@@ -24,14 +18,14 @@ std::string problem_document(const Exchange& exchange, const Refusal& refusal, i
   nlohmann::ordered_json problem;
   if (stripe) {
     problem = {{"type", stripe_type_of(refusal.outcome)},
-               {"code", code_of(info)},
+               {"code", to_upper(info.label)},
                {"message", concat(info.title, ". ", detail)}};
   } else {
     problem = {{"type", concat("urn:idemproxy:problem:", info.label)},
                {"title", info.title},
                {"status", status},
                {"detail", detail},
-               {"code", code_of(info)},
+               {"code", to_upper(info.label)},
                {"retryable", info.retryable}};
   }
   if (exchange.access.reference) problem["reference"] = exchange.access.reference->hex();

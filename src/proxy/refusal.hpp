@@ -20,7 +20,7 @@ struct Refusal {
   Outcome outcome;
   /// A sentence that goes before the outcome's advice.
   std::string particulars;
-  /// In place of the outcome's own `Retry-After`.
+  /// For `Retry-After`, if it is longer than the outcome's own.
   Duration retry_after = 0s;
   /// What is remembered of a request whose response is not kept.
   int original_status = 0;

@@ -1,7 +1,7 @@
 #include "replay.hpp"
 
+#include "idemproxy/http/format.hpp"
 #include "idemproxy/http/gzip.hpp"
-#include "idemproxy/http/write.hpp"
 
 namespace idemproxy::proxy {
 

@@ -28,7 +28,7 @@ void Service::reconfigure(const Settings& settings, net::TlsContext tls) {
 
 void Service::set_phase(Phase phase) {
   phase_ = phase;
-  for (Signal* watcher : phase_watchers_) watcher->notify();
+  phase_changed_.notify();
 }
 
 void Service::log_access(const telemetry::Access& access) {

@@ -5,25 +5,21 @@ namespace idemproxy::proxy {
 namespace {
 
 int strictness_of(const Route& route) {
-  if (route.observe || route.key == KeyUse::ignored) return 0;
+  if (!route.protects()) return 0;
   return route.key == KeyUse::required ? 2 : 1;
 }
 
-identity::PathPatterns patterns_of(const Settings& settings) {
-  std::vector<std::string> patterns;
+identity::PathPatterns matcher_of(const Settings& settings) {
   std::vector<int> strictness;
-  for (const Route& route : settings.routes) {
-    patterns.push_back(route.policy.route);
-    strictness.push_back(strictness_of(route));
-  }
+  std::ranges::transform(settings.routes, std::back_inserter(strictness), strictness_of);
   strictness.push_back(strictness_of(settings.default_route));
-  return identity::PathPatterns(patterns, std::move(strictness));
+  return identity::PathPatterns(settings.patterns(), std::move(strictness));
 }
 
 }  // namespace
 
 Site::Site(Settings settings, telemetry::Recorder& recorder)
-    : settings_(std::move(settings)), patterns_(patterns_of(settings_)) {
+    : settings_(std::move(settings)), patterns_(matcher_of(settings_)) {
   const auto add_lane = [&](const Route& route) {
     lanes_.push_back({route, identity::Fingerprinter(route.fingerprint), recorder.route(route.policy.route)});
   };

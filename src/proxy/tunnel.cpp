@@ -10,7 +10,7 @@ bool copy_available(net::Stream& from, net::Stream& to) {
   to.send(from.input());
   from.consume(from.input().size());
   if (!from.input_ended()) {
-    from.read_more();
+    if (to.backlog() == 0) from.read_more();
     return false;
   }
   if (!from.input_broken()) to.end_output();

@@ -1,7 +1,7 @@
 #include "upstream_call.hpp"
 
+#include "idemproxy/http/format.hpp"
 #include "idemproxy/http/receive.hpp"
-#include "idemproxy/http/write.hpp"
 
 namespace idemproxy::proxy {
 

@@ -10,7 +10,7 @@
 
 namespace idemproxy::proxy {
 
-/// A connection from the pool, or a new one, or why there is none. Nothing has been sent in any case.
+/// A new connection, or why there is none. Nothing has been sent in any case.
 Task<std::optional<Refusal>> connect_upstream(Exchange& exchange, std::unique_ptr<http::Connection>& connection);
 
 /// One request on one upstream connection. It never waits: its owner calls it after each wake of the client's signal.

@@ -155,6 +155,25 @@ TEST_F(Pool, AnUpstreamRestartBetweenRequestsStrandsNoKey) {
   }
 }
 
+TEST_F(Pool, ManyClosesThatComeAtOnceStrandNoKey) {
+  use_redis();
+  const Proxy& proxy = start({"--threads", "1", "--upstream-idle-timeout", "1m", "--store-timeout", "20s"});
+  std::vector<Socket> clients(100);
+  for (Socket& client : clients) client = begin_held(proxy, get("/"));
+  upstream.release();
+  for (Socket& client : clients) ASSERT_EQ(read_response(client).status, 201);
+  // More closes follow the reservation's reply than one look at the kernel reports.
+  relay->inject({.hold_replies = true});
+  Socket first = proxy.begin(keyed("k"));
+  ASSERT_TRUE(wait_until([&] { return redis->command({"DBSIZE"}) != "0"; }));
+  freeze(proxy);
+  relay->heal();
+  upstream.stop();
+  upstream.start();
+  proxy.process().resume();
+  EXPECT_EQ(answer(first), "201 run 101");
+}
+
 TEST_F(Pool, BytesAfterAResponseNeverAnswerTheNextRequest) {
   const Proxy& proxy = start_with_pooled_connection();
   upstream.script([](Exchange& exchange) { exchange.socket.send(Response{200}.text() + Response{418}.text()); });

@@ -1,4 +1,6 @@
 // The ways out of an unknown record.
+#include <filesystem>
+
 #include "e2e/fixture.hpp"
 
 namespace idemproxy::test {
@@ -75,6 +77,8 @@ TEST_P(Reconcile, NothingButAVerdictChangesTheRecord) {
       {202, {}, R"({"verdict":"not_executed"})"},
       {200, {}, "not_executed"},
       {200, {}, R"({"verdict":"maybe"})"},
+      {200, {}, R"({"verdict":"not_executed","attempt":"00000000000000000000000000000000"})"},
+      {200, {}, R"({"verdict":"not_executed","reference":"00000000000000000000000000000000"})"},
       {200, {}, R"({"verdict":"executed","response":{"status":"fine"}})"},
       {200, {}, R"({"verdict":"executed","response":{"status":201,"headers":{"A":"b\r\nC: d"}}})"},
   };
@@ -89,6 +93,25 @@ TEST_P(Reconcile, NothingButAVerdictChangesTheRecord) {
   }
   service.stop();
   EXPECT_EQ(ask(proxy, keyed("0")), still_unknown);
+}
+
+TEST_P(Reconcile, TheSweepAsksTheRouteOfAPathWithASessionInIt) {
+  rule("pending");
+  const Proxy& proxy = start_with_config(
+      "routes:\n  - path: /shop/pay\n    reconcile_token: sesame\n    reconcile_url: " + service.url());
+  make_unknown(proxy, keyed("k").to("/shop;a=1;JSESSIONID=secret;b/pay;jsessionid=secret"));
+  ASSERT_TRUE(wait_until([&] { return service.runs() > 0; }));
+  EXPECT_EQ(Response{.body = service.last().body}.json("path"), "/shop;a=1;b/pay");
+}
+
+TEST_P(Reconcile, AnAuthorityFileThatHasGoneStopsOnlyTheQuestions) {
+  const Certificate certificate;
+  const Proxy& proxy = start({"--reconcile-url", "https://" + service.address().text(), "--reconcile-token", "sesame",
+                              "--upstream-ca", certificate.authority_file()});
+  std::filesystem::remove(certificate.authority_file());
+  make_unknown(proxy, keyed("k"));
+  EXPECT_TRUE(proxy.process().wait_for_err("reconcile_url gave no verdict"));
+  EXPECT_EQ(ask(proxy, keyed("k")), still_unknown);
 }
 
 TEST_P(Reconcile, TheSweepSettlesWhatADeadProxyLeft) {
@@ -185,7 +208,8 @@ TEST_P(RetryUnknown, AVerdictOnALaterAttemptLeavesTheEarlierOneUnknown) {
   const Proxy& proxy = start({"--on-unknown", "retry"});
   make_unknown(proxy, keyed("k"));
   const std::string first = upstream.last().header("X-Idempotency-Attempt");
-  make_unknown(proxy, keyed("k"));
+  upstream.always({502, {{"X-Idempotency-External-Id", "of-the-second"}}});
+  EXPECT_EQ(ask(proxy, keyed("k")), "502");
   const Request second = upstream.last();
   const Request verdict = {"POST",
                            "/v1/records/" + second.header("X-Idempotency-Reference") + "/resolve",
@@ -193,6 +217,7 @@ TEST_P(RetryUnknown, AVerdictOnALaterAttemptLeavesTheEarlierOneUnknown) {
                            R"({"verdict":"not_executed","attempt":")" + second.header("X-Idempotency-Attempt") + "\"}"};
   EXPECT_EQ(proxy.admin(verdict).status, 200);
   EXPECT_EQ(last_record(proxy).json("state") + " " + last_record(proxy).json("attempt"), "unknown " + first);
+  EXPECT_FALSE(contains(last_record(proxy).body, "of-the-second"));
   EXPECT_EQ(ask(proxy, keyed("k", "[]")), "409 IDEMPOTENCY_CONFLICT");
 }
 

@@ -142,9 +142,11 @@ TEST_P(Records, RememberKeepsWhatHappenedWithoutTheResponse) {
 TEST_P(Records, AnUnknownRecordBlocksItsKeyUntilItsOwnTtl) {
   const Proxy& proxy = start({"--ttl", "200ms", "--unknown-ttl", "2s", "--lease", "1s"});
   make_unknown(proxy, keyed("k"));
-  std::this_thread::sleep_for(400ms);
+  // A later record has outlived `ttl`.
+  ASSERT_EQ(ask(proxy, keyed("later")), "201 run 2");
+  ASSERT_EQ(ask_while("201 run 2 replayed", proxy, keyed("later")), "201 run 3");
   EXPECT_EQ(ask(proxy, keyed("k")), "409 IDEMPOTENCY_OUTCOME_UNKNOWN");
-  EXPECT_EQ(ask_while("409 IDEMPOTENCY_OUTCOME_UNKNOWN", proxy, keyed("k")), "201 run 2");
+  EXPECT_EQ(ask_while("409 IDEMPOTENCY_OUTCOME_UNKNOWN", proxy, keyed("k")), "201 run 4");
 }
 
 TEST_P(Records, TheUpstreamGetsTheKeyAReferenceAndAnAttempt) {

@@ -1,6 +1,7 @@
 // SIGTERM. That each replica exits with 0 is checked when it is stopped.
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <mutex>
 
 #include "e2e/fixture.hpp"
@@ -71,6 +72,32 @@ TEST_P(Shutdown, MarksWhatOutlastsTheTimeoutUnknown) {
   const Proxy& next = start({"--wait", "0s"});
   EXPECT_EQ(ask(next, keyed("k")), "409 IDEMPOTENCY_OUTCOME_UNKNOWN");
   EXPECT_EQ(last_record(next).json("cause"), "shutdown");
+}
+
+TEST_P(Shutdown, ASecondInterruptEndsTheWaitOnEveryThread) {
+  Proxy& proxy = start({"--threads", "2", "--shutdown-timeout", "1h"});
+  // The first thread takes this connection, and has ended when the second interrupt comes.
+  EXPECT_EQ(ask(proxy, get("/")), "201 run 1");
+  const Socket first = begin_held(proxy, keyed("k"));
+  proxy.process().signal(SIGINT);
+  ASSERT_TRUE(stops_accepting(proxy));
+  EXPECT_EQ(proxy.process().wait(700ms), std::nullopt);
+  proxy.process().signal(SIGINT);
+  EXPECT_EQ(proxy.process().wait(), 0);
+  EXPECT_EQ(ask(start({"--wait", "0s"}), keyed("k")), "409 IDEMPOTENCY_OUTCOME_UNKNOWN");
+}
+
+TEST_P(Shutdown, StoresAnAnswerThatWasInHandAtTheTimeout) {
+  Proxy& proxy = start({"--shutdown-timeout", "0s", "--store-timeout", "20s"});
+  Socket first = begin_held(proxy, keyed("k"));
+  break_store();
+  upstream.release();
+  ASSERT_TRUE(wait_until([&] { return proxy.metric("idemproxy_upstream_duration_seconds_count") == 1; }));
+  proxy.terminate();
+  EXPECT_TRUE(first.ends() || first.was_reset());
+  mend_store();
+  proxy.stop();
+  EXPECT_EQ(ask(start(), keyed("k")), "201 run 1 replayed");
 }
 
 TEST_P(Shutdown, EndsEvenIfTheStoreStaysDown) {

@@ -219,8 +219,8 @@ TEST(Credential, IsNeverJustAClaim) {
       {{"Cookie: sid=1"}},
       {{"Cookie: sid=2"}}};
   for (const auto source : {TenantRule::Source::automatic, TenantRule::Source::shared}) {
-    expect_groups(owners,
-                  [&](const Lines& lines) { return identity::credential_of(fields_of(lines), {.source = source}); });
+    expect_groups(
+        owners, [&](const Lines& lines) { return identity::credential_of(fields_of(lines), {.source = source}, {}); });
   }
   EXPECT_NE(identity::bucket_of("/a", Id{}), identity::bucket_of("/b", Id{}));
   EXPECT_NE(identity::bucket_of("/a", Id{}), identity::bucket_of("/a", Id{{1}}));

@@ -40,7 +40,7 @@ TEST(Golden, ReferencesAndBuckets) {
             "4d51b6ec3ed117652f628d135ddbfa62");
   EXPECT_EQ(reference_of("default", tenant, "order-1", identity::Scope::operation, request).hex(),
             "5d74c5bc4ae88f41dca716e14cda7595");
-  EXPECT_EQ(identity::bucket_of("/v1/**", identity::credential_of(golden_credentials, {})).hex(),
+  EXPECT_EQ(identity::bucket_of("/v1/**", identity::credential_of(golden_credentials, {}, {})).hex(),
             "e036a8f99e6810191f1747aea7f028f1");
 }
 

@@ -79,6 +79,23 @@ TEST_F(Sentinel, AReplicaThatComesAndIsPromotedAtOnceVoidsTheVotes) {
   EXPECT_TRUE(client.recovers());
 }
 
+TEST_F(Sentinel, AReplicaMustConfirmFromTheMomentThatItHasItsCopy) {
+  primary.command({"CONFIG", "SET", "repl-diskless-sync", "yes"});
+  primary.command({"CONFIG", "SET", "repl-diskless-sync-delay", "1000"});
+  RedisServer replica({"--replicaof", "127.0.0.1", std::to_string(primary.port())});
+  const auto replica_is = [&](const std::string& state) {
+    return wait_until([&] { return primary.command({"INFO", "replication"}).find(state) != std::string::npos; });
+  };
+  ASSERT_TRUE(replica_is("state=wait_bgsave"));
+  sentinels.add(primary);
+  Client client(settings_for(sentinels.url(), short_timeout));
+  ASSERT_TRUE(client.recovers());
+  replica.process().pause();
+  primary.command({"CONFIG", "SET", "repl-diskless-sync-delay", "0"});
+  ASSERT_TRUE(replica_is("state=online"));
+  EXPECT_TRUE(client.apply(reserve(id)).failed());
+}
+
 TEST_F(Sentinel, OneOfTwoReplicasIsEnoughEvenWithoutSentinels) {
   const auto staying = replica_of(primary);
   const auto leaving = replica_of(primary);

@@ -26,7 +26,7 @@ class Scheduler {
 
   Task<> sleep(Duration duration);
 
-  /// Resumes each notified coroutine. The driver calls it after every event.
+  /// Resumes each notified coroutine. The driver calls it once it has handled some events.
   void run_ready();
 
  protected:

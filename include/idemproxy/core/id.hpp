@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "idemproxy/core/bytes.hpp"
+
 namespace idemproxy {
 
 /// 128 bits: a reference, an attempt's token, or the first half of a SHA-256 digest.
@@ -15,18 +17,13 @@ struct Id {
   static constexpr std::size_t size = 16;
   std::array<unsigned char, size> bytes{};
 
-  /// In hexadecimal, without an allocation.
-  struct Digits : std::array<char, 2 * size> {
-    std::string_view view() const { return {data(), size()}; }
-  };
-
   /// The first 16 bytes of `raw`, which must have that many.
   static Id from_bytes(std::string_view raw);
   /// Exactly 32 hexadecimal digits, in either case.
   static std::optional<Id> from_hex(std::string_view text);
 
   std::string_view view() const { return {reinterpret_cast<const char*>(bytes.data()), size}; }
-  Digits digits() const;
+  HexDigits<size> digits() const { return hex_digits(bytes); }
   std::string hex() const { return std::string(digits().view()); }
 
   auto operator<=>(const Id&) const = default;

@@ -10,6 +10,7 @@
 namespace idemproxy {
 
 constexpr char ascii_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c; }
+constexpr char ascii_upper(char c) { return c >= 'a' && c <= 'z' ? static_cast<char>(c - ('a' - 'A')) : c; }
 
 [[gnu::always_inline]] constexpr bool equals_ignoring_case(std::string_view a, std::string_view b) {
   // Most names differ in size, and most that match are spelled alike.
@@ -41,6 +42,7 @@ bool list_contains(std::string_view list, std::string_view item);
 bool is_token(std::string_view text);
 
 std::string to_lower(std::string_view text);
+std::string to_upper(std::string_view text);
 
 void append_decimal(std::string& out, std::uint64_t number);
 

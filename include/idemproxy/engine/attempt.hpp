@@ -13,23 +13,6 @@
 
 namespace idemproxy::engine {
 
-/// One try at running a key's request, from its reservation until the store has its ending.
-struct Attempt {
-  store::Kind kind = store::Kind::record;
-  Id reference;
-  Record record;
-  bool may_be_overtaken = false;
-  /// The store did not confirm the reservation, which may therefore still be on its way there.
-  bool unconfirmed = false;
-  bool maybe_sent = false;
-  /// When the last write that the store confirmed set out. The lease runs from no earlier than this.
-  Instant leased_at;
-  Instant renew_at;
-  std::optional<std::list<Attempt*>::iterator> lease_entry;
-  Budget::Share in_flight;
-  Elapsed store_time{};
-};
-
 struct HeldResponse {
   StoredResponse response;
   Budget::Share memory;
@@ -43,6 +26,24 @@ struct Ending {
   std::string external_id;
   /// Null for one that is not to be kept.
   std::shared_ptr<const HeldResponse> held;
+};
+
+/// One try at running a key's request, from its reservation until the store has its ending.
+struct Attempt {
+  store::Kind kind = store::Kind::record;
+  Id reference;
+  Record record;
+  bool may_be_overtaken = false;
+  /// The store did not confirm the reservation, which may therefore still be on its way there.
+  bool unconfirmed = false;
+  /// What the store is to be told if the attempt goes no further.
+  Ending ending{.disposition = Disposition::release};
+  /// When the reservation, or the last renewal that was waited for, set out. The lease runs from no earlier than this.
+  Instant leased_at;
+  Instant renew_at;
+  std::optional<std::list<Attempt*>::iterator> lease_entry;
+  Budget::Share in_flight;
+  Elapsed store_time{};
 };
 
 /// The upstream, as one attempt sees it.

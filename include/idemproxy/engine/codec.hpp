@@ -28,6 +28,8 @@ class Codec {
   std::string encode(const Id& reference, const Record& record, const StoredResponse* inside = nullptr) const;
   /// Takes a value with the store's stamp. Nothing for a newer format, a missing key or damage.
   std::optional<Record> decode(const Id& reference, std::string_view stored) const;
+  /// The same, as of the store's clock: a record whose lease has run out is unknown.
+  std::optional<Record> decode_at(WallTime store_now, const Id& reference, std::string_view stored) const;
 
   /// For a response that is kept apart from its record.
   std::string encode_response(const Id& response_id, const StoredResponse& response) const;

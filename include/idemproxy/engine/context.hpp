@@ -20,6 +20,13 @@ struct Context {
   Budget& in_flight;
   Budget& buffers;
   Duration lease;
+
+  /// How long a request has waited for a step. The metric counts those that the store answered.
+  Elapsed note_store_wait(Instant start, const store::Result& result) const {
+    const Elapsed took = scheduler.event_time() - start;
+    if (!result.failed()) recorder.store_duration.observe(took);
+    return took;
+  }
 };
 
 }  // namespace idemproxy::engine

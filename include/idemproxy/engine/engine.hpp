@@ -27,7 +27,7 @@ struct Claim {
 };
 
 /// The right to send a key's request once. Its lease is renewed for as long as it lives. If it is dropped, the record
-/// is released if nothing was sent, and unknown otherwise.
+/// is released if nothing was sent, and unknown if no ending has come.
 class Reservation {
  public:
   Reservation() = default;
@@ -74,6 +74,7 @@ class Engine {
   /// Forwards the request and settles its record. With a healthy store, the ending is stored when this returns.
   Task<Run> run(Reservation reservation, Forwarder& forwarder);
 
+  const Context& context() const { return context_; }
   /// Endings that the store has not taken yet.
   std::size_t unsaved() const { return settler_.unsaved(); }
 
@@ -90,9 +91,5 @@ class Engine {
   Waiters waiters_;
   Settler settler_;
 };
-
-/// Asks for a verdict on an unknown record and applies it. True if there was one, so that the record may have changed.
-Task<bool> reconcile(const Context& context, const ReconcileEndpoint& endpoint, const Id& reference,
-                     const Record& record);
 
 }  // namespace idemproxy::engine

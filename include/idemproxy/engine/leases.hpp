@@ -8,9 +8,6 @@
 
 namespace idemproxy::engine {
 
-/// The step that writes an attempt's record while it is open.
-store::Step open_record_step(const Codec& codec, const Attempt& attempt, store::Action action, const Record& record);
-
 /// Renews the leases of one thread's running attempts.
 class Leases {
  public:

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "idemproxy/async/task.hpp"
+#include "idemproxy/engine/context.hpp"
 #include "idemproxy/engine/settings.hpp"
 #include "idemproxy/engine/verdict.hpp"
 #include "idemproxy/http/client.hpp"
@@ -34,5 +35,9 @@ class HttpReconciler final : public Reconciler {
  private:
   http::Client& client_;
 };
+
+/// Asks for a verdict on an unknown record and applies it. True if there was one, so that the record may have changed.
+Task<bool> reconcile(const Context& context, const ReconcileEndpoint& endpoint, const Id& reference,
+                     const Record& record);
 
 }  // namespace idemproxy::engine

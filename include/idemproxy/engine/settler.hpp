@@ -15,16 +15,16 @@ class Settler {
   Settler(const Context& context, Waiters& waiters) : context_(context), waiters_(waiters) {}
 
   /// One try. False if it must be tried again.
-  Task<bool> save(Attempt& attempt, const Ending& ending);
+  Task<bool> save(Attempt& attempt);
   /// Tries until the store takes it.
-  void save_in_background(std::unique_ptr<Attempt> attempt, Ending ending);
+  void save_in_background(std::unique_ptr<Attempt> attempt);
 
   std::size_t unsaved() const { return background_.size(); }
 
  private:
-  Task<store::Result> write(const Attempt& attempt, const Ending& ending);
-  Task<> keep_saving(std::unique_ptr<Attempt> attempt, Ending ending);
-  void check_for_divergence(const Attempt& attempt, const Ending& ending, const store::Result& result);
+  Task<store::Result> write(const Attempt& attempt);
+  Task<> keep_saving(std::unique_ptr<Attempt> attempt);
+  void check_for_divergence(const Attempt& attempt, const store::Result& result);
 
   const Context& context_;
   Waiters& waiters_;

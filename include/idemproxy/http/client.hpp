@@ -38,6 +38,7 @@ class Client {
   Task<Reply> fetch(const Url& url, Call call);
 
  private:
+  /// Throws std::runtime_error if `ca_file` cannot be read.
   Pool& pool_for(const Url& url);
 
   net::Loop& loop_;

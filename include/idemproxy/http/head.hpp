@@ -31,6 +31,14 @@ struct Head {
   bool has_connection_option(std::string_view name) const;
 };
 
+/// Whether the name is that of a header that always ends at the next hop. `Transfer-Encoding` is one.
+bool is_hop_by_hop(std::string_view name);
+/// Whether a response's header goes on past the proxy.
+bool is_end_to_end(const Field& field, const Head& response);
+
+/// Whether a response with this status never has a body.
+constexpr bool forbids_body(int status) { return status < 200 || status == 204 || status == 304; }
+
 inline constexpr std::string_view continue_response = "HTTP/1.1 100 Continue\r\n\r\n";
 
 /// Whether the client waits for `continue_response` before it sends the body.

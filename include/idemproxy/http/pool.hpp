@@ -30,7 +30,7 @@ class Pool {
   Pool(net::Loop& loop, net::Endpoint endpoint, net::TlsContext tls, Duration idle_timeout);
 
   /// The most recently used connection that is still open, or null. A request that meets a close cannot be told
-  /// from one that ran, so with `wary` the kernel is asked even about a connection that has only just worked.
+  /// from one that ran, so with `wary` even a connection that has only just worked must pass `Stream::is_quiet`.
   std::unique_ptr<Connection> take_idle(bool wary = false);
   Task<Connected> connect(Instant deadline);
 

@@ -19,7 +19,4 @@ Progress poll_body(net::Stream& stream, Reader& reader, std::string_view& piece)
 Task<Progress> receive(net::Stream& stream, Signal& signal, Reader& reader, std::string& body, std::size_t max_body,
                        Instant deadline);
 
-/// Waits until the backlog has gone. False if the output fails or the deadline passes.
-Task<bool> flush(net::Stream& stream, Signal& signal, Instant deadline);
-
 }  // namespace idemproxy::http

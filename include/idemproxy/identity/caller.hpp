@@ -43,7 +43,7 @@ Id reference_of(std::string_view name_space, const Id& tenant, std::string_view 
                 const Request& request);
 
 /// Who pays for an unverified request: its credential, so that a forged subject drains nobody else's bucket.
-Id credential_of(Fields fields, const TenantRule& rule, const KeySource& key_source = {});
+Id credential_of(Fields fields, const TenantRule& rule, const KeySource& key_source);
 
 /// The id of the token bucket of an owner, which is a verified tenant or a credential, on one route.
 Id bucket_of(std::string_view route, const Id& owner);

@@ -28,6 +28,9 @@ struct FoundKey {
   std::string_view fault;
 };
 
+/// Whether it is a JSON pointer to a value inside the document.
+bool is_key_pointer(std::string_view text);
+
 /// Looks at the body only if the source is in it.
 FoundKey find_key(const Request& request, const KeySource& source, Dialect dialect);
 

@@ -30,7 +30,7 @@ class Stream {
   /// What has arrived and is not yet consumed. The view lasts until `read_more`, or until the owner waits.
   std::string_view input() const;
   void consume(std::size_t count);
-  /// Starts a read unless one is under way. The input grows as needed: the caller bounds it by not asking.
+  /// Asks for more input, which a later turn reads. The input grows as needed: the caller bounds it by not asking.
   void read_more();
   /// No more will arrive.
   bool input_ended() const;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <list>
 #include <memory>
 
+#include "idemproxy/async/broadcast.hpp"
 #include "idemproxy/async/task_group.hpp"
 #include "idemproxy/engine/engine.hpp"
 #include "idemproxy/http/client.hpp"
@@ -52,8 +52,7 @@ class Service {
   const Context& context() const { return context_; }
   const std::shared_ptr<const Site>& site() const { return site_; }
   Phase phase() const { return phase_; }
-  /// Notified when the phase changes.
-  std::list<Signal*>& phase_watchers() { return phase_watchers_; }
+  Broadcast& phase_changed() { return phase_changed_; }
   bool logs_access() const { return access_log_.enabled(); }
   void log_access(const telemetry::Access& access);
   /// At most one a second, as an upstream that is down fails every request.
@@ -70,7 +69,7 @@ class Service {
   telemetry::AccessLog access_log_;
   Signal access_logged_;
   Task<> flushing_;
-  std::list<Signal*> phase_watchers_;
+  Broadcast phase_changed_;
   TaskGroup connections_;
 };
 

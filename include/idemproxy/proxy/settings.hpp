@@ -39,6 +39,8 @@ struct Route {
   std::size_t max_request_body = 64 * mebibyte;
   std::size_t max_stored_response = 8 * mebibyte;
   double test_lose_responses = 0;
+
+  bool protects() const { return key != KeyUse::ignored && !observe; }
 };
 
 struct Settings {
@@ -56,6 +58,9 @@ struct Settings {
   std::vector<std::string> cors_origins;
   std::vector<Route> routes;
   Route default_route;
+
+  /// Those of `routes`.
+  std::vector<std::string> patterns() const;
 };
 
 }  // namespace idemproxy::proxy

@@ -6,14 +6,11 @@ namespace {
 
 /// From `ip:port@bus[,hostname[,...]]`. A node that has met no other does not know its own IP address.
 net::Endpoint cluster_endpoint(std::string_view text, const net::Endpoint& witness, bool tls) {
-  const std::string_view address = take_until(text, '@');
+  net::Endpoint endpoint = endpoint_in(take_until(text, '@'), witness);
   take_until(text, ',');
-  const std::string_view hostname = take_until(text, ',');
-  const std::size_t colon = address.rfind(':');
   // Certificates are issued for names.
-  const std::string_view host = tls && !hostname.empty() ? hostname : address.substr(0, colon);
-  return {.host = host.empty() ? witness.host : std::string(host),
-          .port = parse_number<std::uint16_t>(address.substr(colon + 1)).value_or(0)};
+  if (const std::string_view hostname = take_until(text, ','); tls && !hostname.empty()) endpoint.host = hostname;
+  return endpoint;
 }
 
 /// Gives the newest claim each bucket in `slots`: numbers and ranges, then migrations in brackets.

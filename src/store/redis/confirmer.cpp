@@ -79,12 +79,18 @@ Task<bool> Confirmer::confirm() {
   co_return co_await is_still_alone();
 }
 
-/// A replica that came since the votes may have been promoted already. One that comes after this has the reservations.
+/// A replica that has come since the votes, or finished its copy, may have been promoted already. One that does so
+/// after this is sent the reservations first.
 Task<bool> Confirmer::is_still_alone() {
+  const Instant deadline = context_.deadline();
+  // Redis 6.2 takes one section at a time.
+  connection_.write("INFO", "replication");
   connection_.write("INFO", "stats");
-  const Reply stats = co_await connection_.expect(context_.deadline());
-  co_return stats&& ServerInfo(text_of(*stats), context_.settings).syncs ==
-      primary_.info().syncs&& primary_.replicas_needed() == 0;
+  const Reply replication = co_await connection_.expect(deadline);
+  const Reply stats = co_await connection_.expect(deadline);
+  if (!stats) co_return false;
+  const ServerInfo now(concat(text_of(*replication), text_of(*stats)), context_.settings);
+  co_return now.live_replicas == 0 && now.syncs == primary_.info().syncs&& primary_.replicas_needed() == 0;
 }
 
 Task<bool> Confirmer::replicate(int replicas) {

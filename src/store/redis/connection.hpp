@@ -47,9 +47,8 @@ class Connection {
 
   /// The next reply if it has arrived, or else null.
   Reply take();
-  /// Until there may be more to take, the connection fails, or `wake` is called.
+  /// Until there may be more to take, or the connection fails.
   Signal::Wait wait(Instant deadline) { return changed_.wait(deadline); }
-  void wake() { changed_.notify(); }
 
   /// Flushes, and waits for the next reply. Null if the connection fails, as it does at the deadline.
   Task<Reply> receive(Instant deadline);

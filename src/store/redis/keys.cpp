@@ -11,8 +11,7 @@ constexpr std::string_view index_suffix = "open";
 
 /// The hash tag, with its braces.
 std::string tag_of(std::size_t bucket) {
-  constexpr std::string_view digits = "0123456789abcdef";
-  return {'{', digits[bucket >> 4U], digits[bucket & 15U], '}'};
+  return concat('{', hex_digits(std::array{static_cast<unsigned char>(bucket)}).view(), '}');
 }
 
 }  // namespace

@@ -10,15 +10,6 @@ constexpr Duration shortest_reconnect_pause = 10ms;
 constexpr Duration longest_reconnect_pause = 250ms;
 constexpr Duration refusal_log_interval = 10s;
 
-/// From `MOVED 3999 host:port`. An empty host stands for the server that said it.
-net::Endpoint redirect_in(std::string_view error, const net::Endpoint& sender) {
-  const std::string_view address = error.substr(error.rfind(' ') + 1);
-  const std::size_t colon = address.rfind(':');
-  const std::string_view host = address.substr(0, colon);
-  return {.host = host.empty() ? sender.host : std::string(host),
-          .port = parse_number<std::uint16_t>(address.substr(colon + 1)).value_or(0)};
-}
-
 }  // namespace
 
 Node::Node(const Context& context, const net::Endpoint& endpoint, Signal& doubts)
@@ -240,7 +231,8 @@ void Node::handle_error(Pipeline::Batch& batch, std::string_view error) {
     case Fault::no_script: pipeline_.scripts().note_unloaded(); return end_all(batch.calls, Call::Next::again);
     case Fault::moved:
     case Fault::ask:
-      for (Call& call : batch.calls) call.redirect = redirect_in(error, endpoint());
+      // Such as `MOVED 3999 host:port`.
+      for (Call& call : batch.calls) call.redirect = endpoint_in(error.substr(error.rfind(' ') + 1), endpoint());
       return end_all(batch.calls, fault == Fault::moved ? Call::Next::moved : Call::Next::ask);
     case Fault::try_again: return end_all(batch.calls, Call::Next::again_later);
     case Fault::not_primary: leave(error); return end_all(batch.calls, Call::Next::again);

@@ -21,8 +21,7 @@ class Script {
   explicit Script(std::string_view source) : source_(source) {
     std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
     SHA1(reinterpret_cast<const unsigned char*>(std::to_address(source.begin())), source.size(), digest.data());
-    constexpr std::string_view digits = "0123456789abcdef";
-    for (const unsigned byte : digest) append(digest_, digits[byte >> 4U], digits[byte & 15U]);
+    digest_ = hex_digits(digest).view();
   }
 
   static std::string_view command(bool loaded) { return loaded ? "EVALSHA" : "EVAL"; }
@@ -42,6 +41,7 @@ const Script& steps_script() {
 
 const Script& list_script() {
   static const Script script(
+#include "idemproxy/core/bytes.hpp"
 #include "list.lua.inc"
   );
   return script;

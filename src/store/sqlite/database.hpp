@@ -13,7 +13,7 @@ struct sqlite3_stmt;
 
 namespace idemproxy::store::sqlite {
 
-/// What every call here throws. It unwinds a transaction, and never leaves the writer's thread.
+/// What every call here throws. It unwinds a transaction, and never reaches a caller of the store.
 struct Failure : std::runtime_error {
   Failure(const std::string& message, bool is_locked) : std::runtime_error(message), locked(is_locked) {}
 

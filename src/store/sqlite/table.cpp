@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "../encoding.hpp"
+#include "idemproxy/core/bytes.hpp"
 
 namespace idemproxy::store::sqlite {
 namespace {

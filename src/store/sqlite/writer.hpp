@@ -54,7 +54,7 @@ class Writer {
  public:
   explicit Writer(const Settings& settings);
 
-  /// From any thread. It takes the jobs that it has room for, and leaves the others in `jobs`.
+  /// From any thread. It takes all the jobs, or none if its queue is full.
   void submit(Jobs& jobs);
   /// From any thread. Empty while all is well.
   std::string problem() const;

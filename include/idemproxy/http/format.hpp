@@ -19,10 +19,4 @@ void append_date(std::string& out, WallTime time);
 /// The line that goes before a chunk of this size.
 void append_chunk_header(std::string& out, std::size_t size);
 
-/// Whether the name is that of a header that always ends at the next hop. `Transfer-Encoding` is one.
-bool is_hop_by_hop(std::string_view name);
-
-/// Whether a response with this status never has a body.
-constexpr bool forbids_body(int status) { return status < 200 || status == 204 || status == 304; }
-
 }  // namespace idemproxy::http

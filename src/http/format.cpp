@@ -1,4 +1,4 @@
-#include "idemproxy/http/write.hpp"
+#include "idemproxy/http/format.hpp"
 
 #include <array>
 #include <boost/beast/http/status.hpp>
@@ -51,12 +51,6 @@ void append_chunk_header(std::string& out, std::size_t size) {
   std::array<char, 16> digits{};
   out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), size, 16).ptr);
   out += "\r\n";
-}
-
-bool is_hop_by_hop(std::string_view name) {
-  const auto is = [&](std::string_view other) { return equals_ignoring_case(name, other); };
-  return is("Connection") || is("Keep-Alive") || is("Proxy-Connection") || is("TE") || is("Transfer-Encoding") ||
-         is("Upgrade");
 }
 
 }  // namespace idemproxy::http

@@ -1,4 +1,4 @@
-#include "completion.hpp"
+#include "record_steps.hpp"
 
 namespace idemproxy::engine {
 
@@ -33,6 +33,16 @@ Task<store::Result> write_apart(store::Store& store, const Codec& codec, store::
 }
 
 }  // namespace
+
+store::Step open_record_step(const Codec& codec, const Attempt& attempt, store::Action action, const Record& record) {
+  return {.action = action,
+          .kind = attempt.kind,
+          .id = attempt.reference,
+          .expected = Codec::fence(attempt.record.attempt),
+          .value = codec.encode(attempt.reference, record),
+          .ttl = std::max(record.retention.of_open(), 2 * record.lease),
+          .open = attempt.kind == store::Kind::record};
+}
 
 Task<store::Result> write_completed(store::Store& store, const Codec& codec, store::Step step, Record record,
                                     const StoredResponse* response) {

@@ -1,9 +1,13 @@
 #pragma once
 
+#include "idemproxy/engine/attempt.hpp"
 #include "idemproxy/engine/codec.hpp"
 #include "idemproxy/store/store.hpp"
 
 namespace idemproxy::engine {
+
+/// The step that writes an attempt's record while it is open.
+store::Step open_record_step(const Codec& codec, const Attempt& attempt, store::Action action, const Record& record);
 
 /// Writes `record` as completed, with the response if there is one. `step` has the action, the kind, the reference
 /// and what is expected there. The record's `response_id` is used if the response is kept apart.
