@@ -189,3 +189,11 @@ components:
               $ref: "#/components/schemas/Code"
             message:
               type: string
+            reference:
+              $ref: "#/components/schemas/Problem/properties/reference"
+            original_status:
+              $ref: "#/components/schemas/Problem/properties/original_status"
+            original_location:
+              $ref: "#/components/schemas/Problem/properties/original_location"
+            external_id:
+              $ref: "#/components/schemas/Problem/properties/external_id"
