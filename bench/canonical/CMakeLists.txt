@@ -1,5 +1,5 @@
 find_package(benchmark QUIET)
 if(benchmark_FOUND)
-  add_executable(canonical_bench EXCLUDE_FROM_ALL bodies.cpp requests.cpp shapes.cpp)
+  add_executable(canonical_bench EXCLUDE_FROM_ALL bodies.cpp shapes.cpp)
   target_link_libraries(canonical_bench PRIVATE idemproxy_identity benchmark::benchmark nlohmann_json::nlohmann_json OpenSSL::Crypto)
 endif()

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from http.client import HTTPException
 from pathlib import Path
 
-from harness import DEFAULT_BINARY
+from harness import BINARY
 from suite.groups import canonical, core, features, memory, records, stores, transport, waiting
 from suite.lab import OTHER_CORES, Lab, Settings
 from suite.report import Row
@@ -45,7 +45,7 @@ def parse_arguments() -> tuple[Settings, list[str], Path | None]:
         "bench/run", None, __doc__, f"groups:\n{listing}", formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("groups", nargs="*", metavar="GROUP", help="default: all but soak")
-    parser.add_argument("--binary", type=Path, default=DEFAULT_BINARY, metavar="PATH", help="default: build/idemproxy")
+    parser.add_argument("--binary", type=Path, default=BINARY, metavar="PATH", help="default: build/idemproxy")
     parser.add_argument("--quick", action="store_true", help="only show that each group works; judge no goal")
     parser.add_argument("--seconds", type=float, default=0.5, help="the length of a timed run (default: %(default)s)")
     parser.add_argument("--rounds", type=int, default=3, help="runs to take each median from (default: %(default)s)")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import chaos
 from chaos.trial import STORES, Tally, Trial
-from harness import DEFAULT_BINARY, Sandbox
+from harness import BINARY, Sandbox
 
 
 def setting(text: str) -> tuple[str, str]:
@@ -26,7 +26,7 @@ def positive(text: str) -> int:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("scripts/chaos", description=chaos.__doc__)
-    parser.add_argument("--binary", type=Path, default=DEFAULT_BINARY)
+    parser.add_argument("--binary", type=Path, default=BINARY)
     parser.add_argument("--requests", type=positive, default=1_000_000, help="at least (default: %(default)s)")
     parser.add_argument("--faults", type=positive, default=200, help="at least (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=1, help="fixes the faults' victims and lengths, not their timing")

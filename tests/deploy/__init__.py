@@ -6,11 +6,9 @@ import os
 import subprocess
 import unittest
 from contextlib import closing
-from pathlib import Path
 
-from harness import DEFAULT_BINARY, ROOT, Sandbox
+from harness import ROOT, Sandbox
 
-BINARY = Path(os.environ.get("IDEMPROXY_BINARY", DEFAULT_BINARY))
 ALERTS = ROOT / "monitoring/alerts.yaml"
 DASHBOARD = ROOT / "monitoring/dashboard.json"
 KUBERNETES = ROOT / "docker/kubernetes"

@@ -2,8 +2,8 @@
 
 import json
 
-from deploy import BINARY, Case
-from harness import ROOT
+from deploy import Case
+from harness import BINARY, ROOT
 
 
 class Compose(Case):

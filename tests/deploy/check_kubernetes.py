@@ -3,8 +3,8 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-from deploy import BINARY, KUBERNETES, Case, place_order
-from harness import TOKEN, Process, Proxy, http_get, wait_until
+from deploy import KUBERNETES, Case, place_order
+from harness import BINARY, TOKEN, Process, Proxy, http_get, wait_until
 from harness.ledger import OrdersService
 
 

@@ -4,8 +4,8 @@ import json
 import re
 from urllib.parse import urlencode
 
-from deploy import ALERTS, BINARY, DASHBOARD, Case, place_order
-from harness import ROOT, Process, Proxy, http_get, wait_until
+from deploy import ALERTS, DASHBOARD, Case, place_order
+from harness import BINARY, ROOT, Process, Proxy, http_get, wait_until
 from harness.ledger import OrdersService
 from harness.redis import Redis
 

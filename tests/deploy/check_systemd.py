@@ -1,7 +1,7 @@
 """The unit, as systemd reads it. It is not started."""
 
-from deploy import BINARY, Case
-from harness import ROOT
+from deploy import Case
+from harness import BINARY, ROOT
 
 
 class Unit(Case):

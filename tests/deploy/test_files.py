@@ -3,8 +3,8 @@
 import base64
 import re
 
-from deploy import ALERTS, BINARY, DASHBOARD, KUBERNETES, Case, place_order
-from harness import ROOT, Proxy, http_get
+from deploy import ALERTS, DASHBOARD, KUBERNETES, Case, place_order
+from harness import BINARY, ROOT, Proxy, http_get
 from harness.ledger import OrdersService
 
 

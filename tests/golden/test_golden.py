@@ -4,7 +4,6 @@ import base64
 import http.client
 import http.server
 import json
-import os
 import sqlite3
 import sys
 import threading
@@ -12,10 +11,9 @@ import unittest
 from contextlib import closing, suppress
 from pathlib import Path
 
-from harness import DEFAULT_BINARY, Proxy, Sandbox, http_get
+from harness import BINARY, Proxy, Sandbox, http_get
 from harness.redis import Redis
 
-BINARY = Path(os.environ.get("IDEMPROXY_BINARY", DEFAULT_BINARY))
 FORMATS = sorted(Path(__file__).parent.glob("format-*"))
 KEYS = base64.b64encode(bytes(range(32))).decode()
 

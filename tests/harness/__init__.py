@@ -1,6 +1,7 @@
 """Starts real processes on loopback for tests and benchmarks, and ends them. Put `tests` on the module path."""
 
 import http.client
+import os
 import re
 import shutil
 import signal
@@ -15,7 +16,7 @@ from pathlib import Path
 from typing import TypeVar
 
 ROOT = Path(__file__).resolve().parents[2]
-DEFAULT_BINARY = ROOT / "build" / "idemproxy"
+BINARY = Path(os.environ.get("IDEMPROXY_BINARY", ROOT / "build" / "idemproxy"))
 TOKEN = "token-for-tests-on-loopback"
 
 Value = TypeVar("Value")

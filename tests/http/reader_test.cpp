@@ -3,7 +3,7 @@
 #include <random>
 
 #include "http/parse.hpp"
-#include "idemproxy/http/write.hpp"
+#include "idemproxy/http/format.hpp"
 
 namespace idemproxy::http {
 namespace {

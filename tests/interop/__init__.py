@@ -1,13 +1,11 @@
 """Clients and servers that others wrote, with idemproxy between them. Run it with scripts/interop."""
 
-import os
 import subprocess
 from pathlib import Path
 
-from harness import DEFAULT_BINARY, Process, Sandbox
+from harness import Process, Sandbox
 
 HERE = Path(__file__).parent
-BINARY = Path(os.environ.get("IDEMPROXY_BINARY", DEFAULT_BINARY))
 
 
 def start_node(sandbox: Sandbox, server: str, *arguments: object) -> Process:

@@ -4,8 +4,8 @@ import json
 import shutil
 import unittest
 
-from harness import Proxy, Sandbox, http_get
-from interop import BINARY, HERE, output_of, start_node
+from harness import BINARY, Proxy, Sandbox, http_get
+from interop import HERE, output_of, start_node
 
 
 class Shop(unittest.TestCase):

@@ -6,8 +6,8 @@ import random
 import shutil
 import unittest
 
-from harness import Process, Proxy, Sandbox
-from interop import BINARY, HERE, output_of, start_node
+from harness import BINARY, Process, Proxy, Sandbox
+from interop import HERE, output_of, start_node
 from interop.drivers import CLIENTS, Answer, Request
 
 NOISE = random.Random(0).randbytes(3_000_000)

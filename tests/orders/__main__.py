@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from harness import DEFAULT_BINARY, ROOT, Process, Proxy, Sandbox, wait_until
+from harness import BINARY, ROOT, Process, Proxy, Sandbox, wait_until
 from harness.ledger import Judge, OrdersService
 from harness.redis import Redis
 
@@ -69,6 +69,6 @@ def run(binary: Path, total: int) -> bool:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python3 -m orders")
     parser.add_argument("orders", type=int, help="how many, between the three clients; a few hundred at least")
-    parser.add_argument("--binary", type=Path, default=DEFAULT_BINARY)
+    parser.add_argument("--binary", type=Path, default=BINARY)
     arguments = parser.parse_args()
     sys.exit(0 if run(arguments.binary, arguments.orders) else 1)

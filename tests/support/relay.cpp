@@ -82,7 +82,7 @@ bool Relay::admit_reply(Link& link, std::string& bytes) {
   std::unique_lock lock(mutex_);
   replies_ += bytes;
   if (faults_.drop_replies) bytes.clear();
-  return !link.loses_reply && detain(lock, link, faults_.reply_delay, faults_.hold_replies);
+  return !link.loses_reply && detain(lock, link, Milliseconds{}, faults_.hold_replies);
 }
 
 /// False if the link was cut meanwhile.

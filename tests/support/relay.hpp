@@ -11,7 +11,6 @@ namespace idemproxy::test {
 /// What a relay does to the bytes that it carries. Requests go to the server, and replies come from it.
 struct Faults {
   Milliseconds request_delay{};
-  Milliseconds reply_delay{};
   /// Held bytes pass once the fault is lifted. Holding both makes connections hang without closing.
   bool hold_requests = false;
   bool hold_replies = false;
