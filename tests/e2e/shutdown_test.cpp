@@ -87,7 +87,8 @@ TEST_P(Shutdown, ASecondInterruptEndsTheWaitOnEveryThread) {
   EXPECT_EQ(ask(start({"--wait", "0s"}), keyed("k")), "409 IDEMPOTENCY_OUTCOME_UNKNOWN");
 }
 
-TEST_P(Shutdown, StoresAnAnswerThatWasInHandAtTheTimeout) {
+// A locked file holds the write up, where a Redis that is down would fail it at once.
+TEST_F(Deployment, AShutdownStoresAnAnswerThatWasInHandAtItsTimeout) {
   Proxy& proxy = start({"--shutdown-timeout", "0s", "--store-timeout", "20s"});
   Socket first = begin_held(proxy, keyed("k"));
   break_store();
