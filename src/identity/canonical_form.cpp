@@ -39,8 +39,10 @@ struct FormText {
         if (escaped < 0) return Decoded::malformed;
         *to++ = static_cast<char>(escaped);
         from += 3;
+        // In a name such as `a%5B1%5D`, the next escape is too near to be worth a block.
+        for (int i = 0; i < 4 && from != last && is_digit(*from); ++i) *to++ = *from++;
       } while (from != last && *from == '%' && to <= limit);
-      return Decoded::some;
+      return from != last && *from == stop ? Decoded::all : Decoded::some;
     };
     const auto is_special = [](Block block) {
       return (block == stop) | (block == '&') | (block == '%') | (block == '\0');

@@ -27,7 +27,7 @@ inline constexpr std::size_t max_varint_size = 10;
 
 /// Writes unsigned LEB128, and returns its end.
 template <class Out>
-Out write_varint(Out out, std::uint64_t number) {
+[[gnu::always_inline]] inline Out write_varint(Out out, std::uint64_t number) {
   for (; number >= 0x80; number >>= 7U) *out++ = static_cast<char>(number | 0x80U);
   *out++ = static_cast<char>(number);
   return out;
