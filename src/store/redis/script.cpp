@@ -3,6 +3,7 @@
 #include <openssl/sha.h>
 
 #include "../encoding.hpp"
+#include "idemproxy/core/bytes.hpp"
 #include "idemproxy/core/text.hpp"
 
 namespace idemproxy::store::redis {
@@ -41,7 +42,6 @@ const Script& steps_script() {
 
 const Script& list_script() {
   static const Script script(
-#include "idemproxy/core/bytes.hpp"
 #include "list.lua.inc"
   );
   return script;
