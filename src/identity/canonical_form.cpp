@@ -12,13 +12,13 @@ inline Block within(Block block, char first, char last) {
 
 /// Letters, digits and `!$%&'()*+,-./:=?@[]_~`. A semicolon is not among them, as some servers take it for a separator.
 bool has_only_form_characters(std::string_view text) {
-  const char* const end = text.data() + text.size();
   const auto others_in = [](Block block) {
     const Block ranges = within(block, '$', ':') | within(block, '?', '[') | within(block, 'a', 'z');
     return ~(ranges | (block == '!') | (block == '=') | (block == ']') | (block == '_') | (block == '~'));
   };
   Block others{};
-  const char* at = end - text.size();
+  const char* at = text.data();
+  const char* const end = at + text.size();
   for (; static_cast<std::size_t>(end - at) >= block_size; at += block_size) others |= others_in(load_block(at));
   return first_set(others) == block_size && first_set(others_in(load_last_block(at, end))) == text.size() % block_size;
 }
@@ -89,7 +89,7 @@ class FormEncoder {
     const char* const source = at;
     char* const out = value(at, name_end);
     if (out == nullptr) return out;
-    const auto exemption = exemptions_.empty() ? exemptions_.end() : exemptions_.find(encoded_name);
+    const auto exemption = exemptions_.find(encoded_name);
     const bool exempt = exemption != exemptions_.end();
     if (exempt && exemption->second.ignored) return name;
     if (!encoding_.add_member(encoding_.offset(name), encoded_name.size(), out)) return nullptr;

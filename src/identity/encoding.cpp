@@ -60,8 +60,8 @@ char* Encoding::grow(const char* out, std::size_t count) {
 bool Encoding::add_entries() {
   constexpr std::size_t batch = 256;
   static_assert(most_members % batch == 0);
-  if (room_for_members_ == most_members) return false;
-  entries_.resize(room_for_members_ += batch);
+  if (entries_.size() == most_members) return false;
+  entries_.resize(entries_.size() + batch);
   return true;
 }
 

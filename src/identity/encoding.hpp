@@ -102,7 +102,7 @@ class Encoding {
 
   /// Notes the member that was just written. False if there are too many.
   [[gnu::always_inline]] bool add_member(std::size_t start, std::size_t name_size, const char* out) {
-    if (count_ == room_for_members_ && !add_entries()) [[unlikely]]
+    if (count_ == entries_.size() && !add_entries()) [[unlikely]]
       return false;
     entries_[count_++].member = {.start = start, .name_size = name_size, .size = offset(out) - start};
     return true;
@@ -163,7 +163,6 @@ class Encoding {
   /// The first `count_` are the members of the open objects.
   std::vector<Entry> entries_;
   std::size_t count_ = 0;
-  std::size_t room_for_members_ = 0;
 };
 
 template <class Source>

@@ -74,11 +74,9 @@ TEST_P(EveryStore, StampsAPutNoLaterThanItsClock) {
   const WallTime written = client.apply(put(id, "mine", "done")).now;
   const std::string value = client.apply(read(id)).value;
   ASSERT_EQ(without_stamp(value), "done");
-  WallTime::rep stamp = 0;
-  for (const char byte : value.substr(value.size() - stamp_size))
-    stamp = stamp * 256 + static_cast<unsigned char>(byte);
-  EXPECT_GT(WallTime(Duration(stamp)), before - 10s);
-  EXPECT_LE(WallTime(Duration(stamp)), written);
+  const WallTime stamp(Duration(read_big_endian(value.substr(value.size() - stamp_size))));
+  EXPECT_GT(stamp, before - 10s);
+  EXPECT_LE(stamp, written);
 }
 
 TEST_P(EveryStore, FencesEachWriteByTheStartOfTheValue) {

@@ -70,7 +70,7 @@ Task<bool> Confirmer::connect() {
 }
 
 Task<bool> Confirmer::confirm() {
-  if (primary_.replicas_needed() == 0 && !primary_.goes_by_votes()) co_return true;
+  if (!primary_.needs_confirming()) co_return true;
   if (!connection_.is_open()) co_await connect();
   // One name can lead to two servers, and the replicas of another one prove nothing.
   if (run_id_ != primary_.info().run_id) connection_.fail("it is another server");
@@ -90,7 +90,8 @@ Task<bool> Confirmer::is_still_alone() {
   const Reply stats = co_await connection_.expect(deadline);
   if (!stats) co_return false;
   const ServerInfo now(concat(text_of(*replication), text_of(*stats)), context_.settings);
-  co_return now.live_replicas == 0 && now.syncs == primary_.info().syncs&& primary_.replicas_needed() == 0;
+  const bool replica_came = now.live_replicas != 0 || now.syncs != primary_.info().syncs;
+  co_return !replica_came && primary_.replicas_needed() == 0;
 }
 
 Task<bool> Confirmer::replicate(int replicas) {

@@ -18,8 +18,8 @@ class Confirmer {
    public:
     /// At this very moment.
     virtual int replicas_needed() const = 0;
-    /// Whether it needs none only while the sentinels, or the cluster's nodes, vouch for it.
-    virtual bool goes_by_votes() const = 0;
+    /// Whether a reservation must wait: for replicas, or for proof that there still are none.
+    virtual bool needs_confirming() const = 0;
     virtual const ServerInfo& info() const = 0;
     /// Under Sentinel, given the number of replicas that it had just after a WAIT.
     virtual bool may_be_replaced(int replicas) = 0;

@@ -205,7 +205,7 @@ void Node::handle_result(Pipeline::Batch& batch, const redisReply& reply) {
   // By its clock the batch came too late, and it did nothing. The clock may have jumped.
   if (items.size() == 1) return end_all(batch.calls, Call::Next::again);
   if (items.size() <= batch.count) return connection_.fail("its answer is not the script's");
-  const bool confirm = goes_by_votes() || replicas_needed() > 0;
+  const bool confirm = needs_confirming();
   while (!batch.calls.empty()) {
     Call& call = batch.calls.front();
     call.result.now = *clock;

@@ -59,9 +59,11 @@ class Node final : Confirmer::Primary {
 
  private:
   int replicas_needed() const override;
-  bool goes_by_votes() const override;
+  bool needs_confirming() const override { return goes_by_votes() || replicas_needed() > 0; }
   bool may_be_replaced(int replicas) override;
   void check_again() override;
+  /// Whether it needs no replica only while the sentinels, or the cluster's nodes, vouch for it.
+  bool goes_by_votes() const;
   void count_replicas(int replicas);
 
   Task<> stay_connected();
